@@ -1,0 +1,48 @@
+"""Builds the extensions. Everything else about the package is in pyproject.toml."""
+
+import os
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+PACKAGE = Path("torchkg_data")
+NATIVE = PACKAGE / "_native"
+
+# TORCHKG_DATA_DEBUG=1 turns on Cython's bounds checks, and keeps the debugging symbols.
+DEBUG = os.environ.get("TORCHKG_DATA_DEBUG") == "1"
+
+if sys.platform == "win32":
+    COMPILE, LINK = ["/std:c++17", "/O2"], []
+else:
+    COMPILE, LINK = ["-std=c++17", "-O3", "-pthread", "-g" if DEBUG else "-g0"], ["-pthread"]
+
+extensions = [
+    Extension(
+        ".".join(source.with_suffix("").parts),
+        [source.as_posix()],
+        include_dirs=[NATIVE.as_posix()],
+        depends=sorted(header.as_posix() for header in NATIVE.glob("*.hpp")),
+        language="c++",
+        extra_compile_args=COMPILE,
+        extra_link_args=LINK,
+    )
+    for source in sorted(PACKAGE.rglob("*.pyx"))
+]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/cython-debug" if DEBUG else "build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": DEBUG,
+            "initializedcheck": DEBUG,
+            "wraparound": False,
+            "cdivision": True,
+            "auto_pickle": False,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

@@ -1,0 +1,32 @@
+"""Comparing batches and distributions."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from scipy import stats
+
+
+def plain(value):
+    """Batches as nested lists and dicts, which compare with == and keep their dtypes."""
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [plain(item) for item in value]
+    if hasattr(value, "dtype"):
+        return [str(value.dtype), value.tolist()]
+    return value
+
+
+def epoch(batches):
+    return [plain(batch) for batch in batches]
+
+
+def assert_follows(draws, probabilities):
+    """A chi-square test of hashable draws against {value: probability}. The seeds are fixed."""
+    counts = Counter(draws)
+    assert set(counts) <= {value for value, p in probabilities.items() if p > 0}
+    expected = {value: p * counts.total() for value, p in probabilities.items() if p > 0}
+    assert min(expected.values()) >= 5, "too few draws for the test to mean anything"
+    if len(expected) > 1:
+        result = stats.chisquare([counts[value] for value in expected], list(expected.values()))
+        assert result.pvalue > 1e-5

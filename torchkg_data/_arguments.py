@@ -1,0 +1,45 @@
+"""Checks of arguments, so that each kind of mistake has one message."""
+
+import operator
+from collections.abc import Collection
+from typing import Any, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+
+
+def integer(name: str, value: Any, minimum: int = 0, maximum: int = 2**31 - 1) -> int:
+    """`value` as a plain int within the bounds. NumPy's integers serve; bools and floats do not."""
+    try:
+        if isinstance(value, (bool, np.bool_)):
+            raise TypeError
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+    if number < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, not {number}")
+    if number > maximum:
+        raise ValueError(f"{name} must be at most {maximum}, not {number}")
+    return number
+
+
+def seed_value(value: Any) -> int:
+    """Any integer that fits 64 bits, signed or not, as an unsigned one."""
+    return integer("seed", value, -(2**63), 2**64 - 1) % 2**64
+
+
+def flag(name: str, value: Any) -> bool:
+    """`value` as a bool. 0 and 1 serve; text does not, since "False" would be true."""
+    if not isinstance(value, (int, np.integer, np.bool_)):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    if value not in (0, 1):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def choice(name: str, value: T, choices: Collection[T]) -> T:
+    """`value`, which must be one of `choices`."""
+    if value not in tuple(choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value

@@ -1,0 +1,1 @@
+"""Opening files, decoding text and showing progress."""

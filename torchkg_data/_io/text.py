@@ -1,0 +1,81 @@
+"""Turns a text file, however it was saved, into blocks of whole lines of UTF-8."""
+
+import codecs
+import io
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from torchkg_data._io.progress import Progress
+from torchkg_data.errors import DataError
+
+_BLOCK_BYTES = 1 << 22
+MAX_LINE_LENGTH = 1 << 26
+
+
+class TextBlock(NamedTuple):
+    """Whole lines, each ending in a bare newline."""
+
+    text: bytes
+    first_line: int
+
+    def line_at(self, offset: int) -> tuple[int, str]:
+        """The number and the text of the line that starts at `offset`."""
+        line = self.text[offset : self.text.index(b"\n", offset)]
+        return self.first_line + self.text.count(b"\n", 0, offset), line.decode()
+
+
+def text_blocks(
+    path: str, *, encoding: str | None = None, progress: bool = False
+) -> Iterator[TextBlock]:
+    """The file's lines. With no `encoding` it is UTF-8, or UTF-16 by its byte order mark."""
+    size = os.path.getsize(path)
+    with (
+        open(path, "rb") as file,
+        Progress(os.path.basename(path), size, show=progress, unit="B") as bar,
+    ):
+        raw = file.read(_BLOCK_BYTES)
+        if encoding is None:
+            encoding = "utf-16" if raw[:2] in (codecs.BOM_LE, codecs.BOM_BE) else "utf-8"
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), True)
+        line, rest = 1, ""
+        while True:
+            try:
+                text = rest + decoder.decode(raw, final=not raw)
+            except UnicodeError as error:
+                raise _decoding_error(path, line, encoding, error) from None
+            if line == 1:
+                text = text.removeprefix("\ufeff")
+            if not raw and text and not text.endswith("\n"):
+                text += "\n"
+            end = text.rfind("\n") + 1
+            rest = text[end:]
+            if len(rest) > MAX_LINE_LENGTH:
+                raise DataError(
+                    f"{path}, line {line}: no line end within {MAX_LINE_LENGTH:,} characters"
+                )
+            if end:
+                block = text[:end].encode()
+                yield TextBlock(block, line)
+                line += block.count(b"\n")
+            if not raw:
+                return
+            bar.advance(len(raw))
+            raw = file.read(_BLOCK_BYTES)
+
+
+def _decoding_error(path: str, line: int, encoding: str, error: UnicodeError) -> DataError:
+    cause = str(error)
+    if isinstance(error, UnicodeDecodeError):
+        before = error.object[: error.start].decode(error.encoding, "replace")
+        line += before.count("\n") or before.count("\r")
+        cause = f"found the bytes {error.object[error.start : error.end].hex(' ')}"
+    return DataError(
+        f"{path}, line {line}: the text is not {encoding} ({cause}). Save the file as UTF-8, or "
+        "name its encoding, such as encoding='cp1252'"
+    )
+
+
+def excerpt(text: str, limit: int = 80) -> str:
+    """`text` quoted for a message, and cut if it is long."""
+    return repr(text) if len(text) <= limit else repr(text[:limit]) + "..."

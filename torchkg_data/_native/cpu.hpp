@@ -1,0 +1,65 @@
+// The CPU paths, and the attributes that compile one source for each of them.
+#pragma once
+
+#include <cstdint>
+
+#if defined(__GNUC__)
+#define TKD_INLINE inline __attribute__((always_inline))
+#define TKD_PREFETCH(address) __builtin_prefetch(address)
+#else
+#define TKD_INLINE inline
+#define TKD_PREFETCH(address) ((void)0)
+#endif
+
+#if defined(__GNUC__) && defined(__x86_64__)
+#define TKD_X86 1
+#define TKD_AVX2 __attribute__((target("avx2,bmi,bmi2,lzcnt")))
+#define TKD_AVX512 __attribute__((target("avx2,bmi,bmi2,lzcnt,avx512f,avx512vl,avx512dq,avx512bw")))
+#include <immintrin.h>
+#endif
+
+namespace tkd {
+
+enum CpuPath : int { kPortable = 0, kAvx2 = 1, kAvx512 = 2 };
+
+inline int best_cpu_path() {
+#ifdef TKD_X86
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) return kPortable;
+    const bool wide = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512bw");
+    return wide ? kAvx512 : kAvx2;
+#else
+    return kPortable;
+#endif
+}
+
+// Tells the core that this is a spin loop.
+inline void cpu_relax() {
+#ifdef TKD_X86
+    _mm_pause();
+#elif defined(__GNUC__) && defined(__aarch64__)
+    __asm__ __volatile__("yield");
+#endif
+}
+
+// The number of bits that `value` needs: 0 for 0, 3 for 4 to 7.
+TKD_INLINE uint32_t bit_width(uint64_t value) {
+#if defined(__GNUC__)
+    return 63 - __builtin_clzll(value << 1 | 1);
+#else
+    uint32_t width = 0;
+    for (; value; value >>= 1) ++width;
+    return width;
+#endif
+}
+
+// The position of the lowest set bit, of which there must be one.
+TKD_INLINE uint32_t lowest_bit(uint64_t value) {
+#if defined(__GNUC__)
+    return __builtin_ctzll(value);
+#else
+    return bit_width((value & (0 - value)) - 1);
+#endif
+}
+
+}  // namespace tkd

@@ -1,0 +1,151 @@
+// The process's one pool of native threads. Only _pool.pyx includes this header.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <new>
+#include <thread>
+
+#ifndef _WIN32
+#include <pthread.h>
+#endif
+
+#include "cpu.hpp"
+#include "parallel.hpp"
+
+namespace tkd {
+
+// The caller sits in seat 0 and invites helpers to the others. It never waits for a helper to
+// wake: an invitation not yet taken when the tasks run out is withdrawn.
+class Pool {
+   public:
+    static constexpr uint32_t kMaxThreads = 64;
+
+    // Returns false, having done nothing, while another caller has the pool.
+    bool try_run(Task task, void* context, uint32_t count, uint32_t threads) {
+        if (taken_.exchange(true, std::memory_order_acquire)) return false;
+        task_ = task;
+        context_ = context;
+        seated_ = start_helpers(std::min(threads, kMaxThreads));
+        for (uint32_t s = 0; s < seated_; ++s) {
+            seats_[s].next.store(uint64_t(count) * s / seated_, std::memory_order_relaxed);
+            seats_[s].end = uint64_t(count) * (s + 1) / seated_;
+        }
+        for (uint32_t s = seated_ - 1; s > 0; --s) seats_[s].state.store(kInvited);
+        work(0);
+        for (uint32_t s = 1; s < seated_; ++s) dismiss(seats_[s]);
+        taken_.store(false, std::memory_order_release);
+        return true;
+    }
+
+   private:
+    enum State : uint32_t { kIdle, kInvited, kWorking };
+
+    // Long enough to bridge the Python between two batches, short enough to leave the cores to
+    // a training step.
+    static constexpr std::chrono::microseconds kSpin{60};
+
+    struct Seat {
+        std::atomic<uint64_t> next{0};
+        uint64_t end = 0;
+        char own_cache_line[112];
+        std::atomic<uint32_t> state{kIdle};
+        std::atomic<bool> asleep{false};
+        std::mutex mutex;
+        std::condition_variable bell;
+    };
+
+    uint32_t start_helpers(uint32_t wanted) {
+        try {
+            for (; started_ < wanted; ++started_) std::thread(&Pool::serve, this, started_).detach();
+        } catch (const std::exception&) {
+            // At the system's limit on threads, those that exist do the work.
+        }
+        return std::min(wanted, started_);
+    }
+
+    // Each seat starts on a run of tasks of its own, so neighbouring outputs stay in one core's
+    // cache, and then takes from the others. Sleepers are woken as a tree, two by each thread.
+    void work(uint32_t seat) {
+        for (uint32_t s = 2 * seat + 1; s < std::min(2 * seat + 3, seated_); ++s) wake(seats_[s]);
+        for (uint32_t turn = 0; turn < seated_; ++turn) {
+            Seat& from = seats_[(seat + turn) % seated_];
+            for (uint64_t i; (i = from.next.fetch_add(1, std::memory_order_relaxed)) < from.end;)
+                task_(context_, uint32_t(i));
+        }
+    }
+
+    static void wake(Seat& seat) {
+        if (!seat.asleep.load()) return;
+        { std::lock_guard<std::mutex> until_it_waits(seat.mutex); }
+        seat.bell.notify_one();
+    }
+
+    static void dismiss(Seat& seat) {
+        uint32_t invited = kInvited;
+        if (seat.state.compare_exchange_strong(invited, kIdle)) return;
+        for (uint32_t spins = 0; seat.state.load(std::memory_order_acquire) != kIdle; ++spins)
+            spins < 4096 ? cpu_relax() : std::this_thread::yield();
+    }
+
+    void serve(uint32_t index) {
+        Seat& seat = seats_[index];
+        for (;;) {
+            await_invitation(seat);
+            uint32_t invited = kInvited;
+            if (!seat.state.compare_exchange_strong(invited, kWorking)) continue;
+            work(index);
+            seat.state.store(kIdle, std::memory_order_release);
+        }
+    }
+
+    static void await_invitation(Seat& seat) {
+        const auto deadline = std::chrono::steady_clock::now() + kSpin;
+        do {
+            for (int spins = 0; spins < 16; ++spins, cpu_relax())
+                if (seat.state.load(std::memory_order_relaxed) == kInvited) return;
+        } while (std::chrono::steady_clock::now() < deadline);
+        std::unique_lock<std::mutex> lock(seat.mutex);
+        seat.asleep.store(true);
+        // Any wake-up leads back to spinning: a caller that was too quick for us will call again.
+        if (seat.state.load() != kInvited) seat.bell.wait(lock);
+        seat.asleep.store(false);
+    }
+
+    std::atomic<bool> taken_{false};
+    Task task_ = nullptr;
+    void* context_ = nullptr;
+    uint32_t seated_ = 1, started_ = 1;
+    Seat seats_[kMaxThreads];
+};
+
+// Never freed: its threads outlive static destructors, and after a fork its locks may be held.
+inline std::atomic<Pool*> the_pool{nullptr};
+
+inline void forget_pool_after_fork() {
+#ifndef _WIN32
+    pthread_atfork(nullptr, nullptr, [] { the_pool.store(nullptr); });
+#endif
+}
+
+inline Pool* current_pool() {
+    Pool* pool = the_pool.load();
+    if (pool) return pool;
+    Pool* fresh = new (std::nothrow) Pool;
+    if (the_pool.compare_exchange_strong(pool, fresh)) return fresh;
+    delete fresh;
+    return pool;
+}
+
+inline void run_tasks(Task task, void* context, uint32_t count, uint32_t threads) {
+    threads = std::min(threads, count);
+    Pool* pool = threads > 1 ? current_pool() : nullptr;
+    if (pool && pool->try_run(task, context, count, threads)) return;
+    for (uint32_t i = 0; i < count; ++i) task(context, i);
+}
+
+}  // namespace tkd

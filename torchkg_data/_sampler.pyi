@@ -1,0 +1,27 @@
+from typing import Any, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+ORDERS: tuple[str, ...]
+
+@final
+class Sampler:
+    def __init__(
+        self,
+        triples: NDArray[np.int32],
+        entities: int,
+        relations: int,
+        *,
+        entity_index: tuple[NDArray[np.uint32], ...] | None,
+        relation_index: tuple[NDArray[np.uint32], ...] | None,
+        head_limits: NDArray[np.int32] | None,
+        neg_ent: int,
+        neg_rel: int,
+        seed: int,
+        order: str,
+        grouped: bool,
+    ) -> None: ...
+    def sample(
+        self, epoch: int, first: int, rows: int, mode: str, threads: int
+    ) -> dict[str, Any]: ...

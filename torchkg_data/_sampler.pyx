@@ -1,0 +1,191 @@
+"""Wraps the sampling core: allocates a batch, and fills it without the GIL."""
+
+from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uintptr_t
+
+from torchkg_data._pool cimport Parallel, parallel
+
+import numpy as np
+
+from torchkg_data._pool import cpu_path
+from torchkg_data.errors import DataError
+
+
+cdef extern from "sampler.hpp" namespace "tkd" nogil:
+    const uint64_t kMaxIndexWords
+    const int kHead, kRelation, kTail, kEither
+
+    ctypedef struct AnswerIndex:
+        const uint32_t* links
+        const uint32_t* words
+        uint64_t size
+
+    ctypedef struct SamplerSettings:
+        const uint32_t* triples
+        uint32_t size, entities, relations
+        AnswerIndex index[3]
+        const int32_t* head_limits
+        uint32_t neg_ent, neg_rel
+        uint64_t seed
+        int order
+        int cpu_path
+
+    ctypedef struct Output:
+        int64_t* ids[3]
+        float* labels
+        uint64_t rows, negatives
+        int mode
+
+    bint fill_batch(const SamplerSettings&, uint64_t, uint64_t, const Output&, Parallel) except +
+
+
+ORDERS = ("in order", "shuffled", "with replacement")
+
+# The words of an index in which no query has a second answer, which is what unfiltered means.
+cdef uint32_t[3] NO_ANSWERS = [1, 0, 0]
+
+cdef object empty = np.empty
+cdef object ndarray = np.ndarray
+cdef object INT64 = np.dtype(np.int64)
+cdef object FLOAT32 = np.dtype(np.float32)
+
+
+cdef class Arena:
+    """One allocation that a batch's arrays share, each starting on a cache line.
+
+    One large block is reused by the allocator from batch to batch, where several smaller ones are
+    returned to the system and faulted in again.
+    """
+
+    cdef object memory
+    cdef char* start
+    cdef size_t used
+
+    cdef int allocate(self, size_t size) except -1:
+        cdef Py_buffer view
+        self.memory = empty(size // 8 + 48, INT64)
+        PyObject_GetBuffer(self.memory, &view, PyBUF_WRITABLE)
+        self.start = <char*>view.buf
+        PyBuffer_Release(&view)
+        return 0
+
+    cdef object take(self, shape, dtype, size_t size, void** address):
+        self.used += -<uintptr_t>(self.start + self.used) & 63
+        address[0] = self.start + self.used
+        array = ndarray(shape, dtype, self.memory, self.used)
+        self.used += size
+        return array
+
+
+cdef class Sampler:
+    """Immutable settings over a graph's arrays, so any number of threads may sample at once."""
+
+    cdef SamplerSettings settings
+    cdef list borrowed
+    cdef bint grouped
+
+    def __init__(
+        self,
+        const int32_t[:, ::1] triples not None,
+        int32_t entities,
+        int32_t relations,
+        *,
+        entity_index,
+        relation_index,
+        const int32_t[::1] head_limits,
+        uint32_t neg_ent,
+        uint32_t neg_rel,
+        uint64_t seed,
+        str order,
+        bint grouped,
+    ):
+        if triples.shape[1] != 3 or not 0 < triples.shape[0] <= <Py_ssize_t>0xFFFFFFFF:
+            raise ValueError("triples must have the shape [N, 3], with N from 1 to 2**32 - 1")
+        if entities < 1 or relations < 1 or <uint64_t>neg_ent + neg_rel >= <uint64_t>1 << 31:
+            raise ValueError("the number of entities, relations or negatives is out of range")
+        if head_limits is not None and head_limits.shape[0] != relations:
+            raise ValueError("head_limits must have one value for each relation")
+        self.borrowed = [triples, head_limits]
+        self.grouped = grouped
+        self.settings.triples = <const uint32_t*>&triples[0, 0]
+        self.settings.size = <uint32_t>triples.shape[0]
+        self.settings.entities = entities
+        self.settings.relations = relations
+        self.settings.head_limits = NULL
+        if head_limits is not None:
+            self.settings.head_limits = &head_limits[0]
+        self.settings.neg_ent = neg_ent
+        self.settings.neg_rel = neg_rel
+        self.settings.seed = seed
+        self.settings.order = ORDERS.index(order)
+        self.settings.cpu_path = cpu_path()
+        words, head_links, tail_links = entity_index or (None, None, None)
+        self.attach(kHead, words, head_links)
+        self.attach(kTail, words, tail_links)
+        words, links = relation_index or (None, None)
+        self.attach(kRelation, words, links)
+
+    cdef int attach(self, int slot, const uint32_t[::1] words, const uint32_t[::1] links) except -1:
+        cdef AnswerIndex* index = &self.settings.index[slot]
+        if words is None:
+            index.links = NULL
+            index.words, index.size = NO_ANSWERS, 3
+            return 0
+        if links is None or links.shape[0] < self.settings.size:
+            raise ValueError("an index must have a link for each triple")
+        if not 3 <= <uint64_t>words.shape[0] <= kMaxIndexWords:
+            raise ValueError("the size of the index is out of range")
+        self.borrowed += [words, links]
+        index.links, index.words, index.size = &links[0], &words[0], words.shape[0]
+        return 0
+
+    def sample(self, uint64_t epoch, uint64_t first, uint32_t rows, str mode, uint32_t threads):
+        """The batch of an epoch's positions `first` to `first + rows`, as fresh NumPy arrays."""
+        cdef Output out
+        cdef bint sound
+        if self.borrowed is None:
+            raise ValueError("the sampler was not initialised")
+        out.rows = rows
+        out.negatives = self.settings.neg_ent + self.settings.neg_rel
+        if mode == "normal":
+            out.mode = kEither
+        elif self.settings.neg_rel == 0 and mode in ("head_batch", "tail_batch"):
+            out.mode = kHead if mode == "head_batch" else kTail
+        else:
+            raise ValueError(f"these settings cannot make a batch of mode {mode!r}")
+        if out.rows * (out.negatives + 1) >= <uint64_t>1 << 48:
+            raise MemoryError(f"a batch of {rows} x {out.negatives} negatives is too large")
+        batch = allocate_grouped(&out) if self.grouped else allocate_flat(&out)
+        batch["mode"] = mode
+        with nogil:
+            sound = fill_batch(self.settings, epoch, first, out, parallel(threads))
+        if not sound:
+            raise DataError("the graph is damaged: its triples and their index disagree")
+        return batch
+
+
+cdef dict allocate_flat(Output* out):
+    cdef size_t length = out.rows * (out.negatives + 1)
+    cdef size_t heads = length if out.mode == kEither or out.mode == kHead else out.rows
+    cdef size_t tails = length if out.mode == kEither or out.mode == kTail else out.rows
+    cdef size_t relations = length if out.mode == kEither else out.rows
+    cdef Arena arena = Arena.__new__(Arena)
+    arena.allocate(8 * (heads + tails + relations) + 4 * length)
+    return {
+        "batch_h": arena.take(heads, INT64, 8 * heads, <void**>&out.ids[kHead]),
+        "batch_t": arena.take(tails, INT64, 8 * tails, <void**>&out.ids[kTail]),
+        "batch_r": arena.take(relations, INT64, 8 * relations, <void**>&out.ids[kRelation]),
+        "batch_y": arena.take(length, FLOAT32, 4 * length, <void**>&out.labels),
+    }
+
+
+cdef dict allocate_grouped(Output* out):
+    cdef size_t size = out.rows * out.negatives * (24 if out.mode == kEither else 8)
+    cdef Arena arena = Arena.__new__(Arena)
+    arena.allocate(24 * out.rows + size)
+    shape = [out.rows, out.negatives, 3] if out.mode == kEither else [out.rows, out.negatives]
+    out.labels = NULL
+    return {
+        "positives": arena.take((out.rows, 3), INT64, 24 * out.rows, <void**>&out.ids[0]),
+        "negatives": arena.take(shape, INT64, size, <void**>&out.ids[1]),
+    }

@@ -1,0 +1,76 @@
+"""Train a small TransE on a generated graph, or on yours."""
+
+import argparse
+import itertools
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from torchkg_data._io.progress import progress_bar
+from torchkg_data.kg.graph import KnowledgeGraph
+from torchkg_data.kg.sampling import NormalSamplingDataset
+
+_DIMENSIONS = 32
+_MARGIN = 4.0
+_EPOCHS = 8
+# Keeps the demo under a minute on a graph of any size.
+_MAX_STEPS = 150
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("graph", nargs="?", help="anything that KnowledgeGraph.load reads")
+
+
+def run(options: argparse.Namespace) -> None:
+    kg = lattice_graph() if options.graph is None else KnowledgeGraph.load(options.graph)
+    print(kg, flush=True)
+    batch_size = min(2048, max(1, len(kg.train) // 50))
+    dataset = NormalSamplingDataset(kg, batch_size, neg_ent=4, bernoulli=True, layout="grouped")
+    model = TransE(kg)
+    optimiser: torch.optim.Optimizer = torch.optim.SparseAdam(model.parameters(), lr=0.02)
+    steps = min(len(dataset), _MAX_STEPS)
+    if steps < len(dataset):
+        print(f"Each epoch stops after {steps} of its {len(dataset):,} batches.")
+    for epoch in range(1, _EPOCHS + 1):
+        total = 0.0
+        batches = itertools.islice(dataset, steps)
+        for batch in progress_bar(iterable=batches, total=steps, desc=f"epoch {epoch}"):
+            gap = model(batch["positives"])[:, None] - model(batch["negatives"])
+            loss = (gap + _MARGIN).relu().mean()
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            total += loss.item()
+        print(f"epoch {epoch}: loss {total / steps:.3f}", flush=True)
+
+
+class TransE(nn.Module):
+    """Scores a triple by the distance from head + relation to tail (Bordes et al., 2013)."""
+
+    def __init__(self, kg: KnowledgeGraph) -> None:
+        super().__init__()
+        generator = torch.Generator().manual_seed(0)
+        self.entities, self.relations = (
+            nn.Parameter(torch.randn(count, _DIMENSIONS, generator=generator).mul_(0.1))
+            for count in (kg.num_entities, kg.num_relations)
+        )
+
+    def forward(self, triples: Tensor) -> Tensor:
+        head, tail = nn.functional.embedding(triples[..., ::2], self.entities, sparse=True).unbind(
+            -2
+        )
+        relation = nn.functional.embedding(triples[..., 1], self.relations, sparse=True)
+        return (head + relation - tail).abs().sum(-1)
+
+
+def lattice_graph() -> KnowledgeGraph:
+    """Entities are the points of a cube, and a relation is a move in it: TransE can learn that."""
+    side, random = 12, np.random.default_rng(0)
+    points = np.array(list(itertools.product(range(side), repeat=3)))
+    moves = np.array([move for move in itertools.product(range(-1, 3), repeat=3) if any(move)])
+    ends = points[:, None] + random.permutation(moves)[:24]
+    heads, relations = np.nonzero(((ends >= 0) & (ends < side)).all(-1))
+    tails = ends[heads, relations] @ [side * side, side, 1]
+    triples = random.permutation(np.stack([heads, relations, tails], 1))
+    return KnowledgeGraph(triples[2000:], triples[:1000], triples[1000:2000])

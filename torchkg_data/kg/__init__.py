@@ -1,0 +1,1 @@
+"""Knowledge graphs: their files, and the datasets that sample negatives from them."""

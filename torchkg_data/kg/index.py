@@ -1,0 +1,76 @@
+"""Builds the index of true answers (laid out in _native/answer_index.hpp), and finds repeats."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from torchkg_data._io.progress import Progress
+from torchkg_data._threads import thread_count
+from torchkg_data.kg._grouping import Grouping
+from torchkg_data.kg.triples import RELATION, TAIL, Triples
+
+_HEADER = (1, 0, 0)
+_MAX_WORDS = 2**32 - 1
+
+
+class AnswerIndex(NamedTuple):
+    """For some columns: which ids would make each triple another true one."""
+
+    words: NDArray[np.uint32]
+    links: dict[int, NDArray[np.uint32]]
+    queries: dict[int, NDArray[np.uint32]]  # the distinct queries of each relation
+    largest_group: int
+
+    def arrays(self) -> tuple[NDArray[np.uint32], ...]:
+        return self.words, *self.links.values()
+
+    def answer_counts(self, column: int) -> NDArray[np.uint32]:
+        """For each triple, the number of ids that are true in `column`, its own included."""
+        return self.words[self.links[column]]
+
+
+def build_index(
+    triples: Triples, columns: tuple[int, ...], entities: int, relations: int, *, progress: bool
+) -> AnswerIndex:
+    """The index of distinct triples, for the head and tail columns or for the relation's."""
+    candidates = relations if columns == (RELATION,) else entities
+    # A group takes at most three words an answer. Pages that stay untouched cost no memory.
+    words = np.zeros(min(_MAX_WORDS, len(_HEADER) + 3 * len(triples) * len(columns)), np.uint32)
+    words[: len(_HEADER)] = _HEADER
+    used, largest = len(_HEADER), 1
+    links = {column: np.zeros(len(triples), np.uint32) for column in columns}
+    queries = {column: np.zeros(relations, np.uint32) for column in columns if column != RELATION}
+    for column, grouping in _passes(triples, columns, "indexing", progress):
+        used, most = grouping.append_groups(links[column], words, used, candidates)
+        largest = max(largest, most)
+        if column != RELATION:
+            grouping.count_queries(queries[column])
+    return AnswerIndex(words[:used], links, queries, largest)
+
+
+def without_repeats(triples: Triples, *, progress: bool) -> Triples:
+    """The first copy of each triple, in order. It is `triples` itself if none is repeated."""
+    if triples.dtype != np.int32:
+        return triples[np.sort(np.unique(triples, axis=0, return_index=True)[1])]
+    repeated = np.zeros(len(triples), np.uint8)
+    for _, grouping in _passes(triples, (TAIL,), "finding repeats", progress):
+        grouping.mark_repeats(repeated)
+    if not repeated.any():
+        return triples
+    # As one opaque item a row, the selection needs no array of row numbers.
+    rows = triples.view("V12").ravel()
+    kept: Triples = rows[repeated == 0].view(np.int32).reshape(-1, 3)
+    return kept
+
+
+def _passes(
+    triples: Triples, columns: tuple[int, ...], description: str, progress: bool
+) -> Iterator[tuple[int, Grouping]]:
+    with Progress(description, 8 * len(columns), show=progress, unit="part") as bar:
+        for column in columns:
+            grouping = Grouping(triples, column, thread_count())
+            for _ in grouping:
+                yield column, grouping
+                bar.advance(8 // len(grouping))

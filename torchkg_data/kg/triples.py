@@ -1,0 +1,76 @@
+"""Turns what a user passes as triples into a checked array [N, 3] of the graph's own."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from torchkg_data.errors import DataError
+
+Triples = NDArray[np.signedinteger[Any]]
+
+HEAD, RELATION, TAIL = range(3)
+COLUMNS = ("head", "relation", "tail")
+SPLITS = ("train", "valid", "test")
+
+# The most entities or relations whose ids are int32, which is what the native code reads.
+MAX_IDS = 2**31 - 1
+
+
+def as_triples(name: str, value: Any) -> NDArray[np.integer[Any]]:
+    """`value` as an integer array [N, 3], which may share its memory. None has no rows."""
+    if isinstance(value, torch.Tensor):
+        value = value.detach().cpu().numpy()
+    try:
+        array = np.asarray([] if value is None else value)
+    except ValueError:
+        raise ValueError(f"{name} must have the shape [N, 3], but its rows differ") from None
+    if array.size == 0:
+        return np.empty((0, 3), np.int32)
+    if array.dtype == object and all(isinstance(id, int) for id in array.flat):
+        try:
+            array = array.astype(np.int64)
+        except OverflowError:
+            raise DataError(f"{name} has an id that overflows 64 bits") from None
+    if array.dtype.kind not in "iu":
+        raise TypeError(f"{name} must hold integer ids, not {array.dtype}")
+    if array.ndim != 2 or array.shape[1] != 3:
+        raise ValueError(
+            f"{name} must have the shape [N, 3] (head, relation, tail), not {list(array.shape)}"
+        )
+    return array
+
+
+def largest_ids(triples: NDArray[np.integer[Any]]) -> tuple[int, int, int]:
+    """The largest head, relation and tail; -1 where there are no rows."""
+    if not len(triples):
+        return -1, -1, -1
+    return int(triples[:, HEAD].max()), int(triples[:, RELATION].max()), int(triples[:, TAIL].max())
+
+
+def first_out_of_range(
+    triples: NDArray[np.integer[Any]], entities: int, relations: int
+) -> tuple[int, int] | None:
+    """The row and column of the first id that is negative or too large."""
+    limits = (entities, relations, entities)
+    if all(map(int.__lt__, largest_ids(triples), limits)) and triples.min(initial=0) >= 0:
+        return None
+    bad = (triples < 0) | (triples.astype(np.uint64) >= np.array(limits, np.uint64))
+    return divmod(int(bad.argmax()), 3)
+
+
+def check_range(
+    name: str, triples: NDArray[np.integer[Any]], entities: int, relations: int
+) -> None:
+    if place := first_out_of_range(triples, entities, relations):
+        kind, count = ("relation", relations) if place[1] == RELATION else ("entity", entities)
+        id = int(triples[place])
+        fault = "is negative" if id < 0 else f"is out of range: {kind} ids run to {count - 1}"
+        raise DataError(f"{name}, row {place[0]}: the {COLUMNS[place[1]]} id {id} {fault}")
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """A view that cannot be made writeable again."""
+    array.flags.writeable = False
+    return array.view()

@@ -1,0 +1,1 @@
+"""The contract that every dataset keeps: epochs, workers, ranks and resuming. It knows no task."""

@@ -1,0 +1,21 @@
+"""Wraps the shuffle, for datasets whose rows are put together outside the sampler."""
+
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+
+import numpy as np
+
+
+cdef extern from "permutation.hpp" namespace "tkd" nogil:
+    void fill_order(uint64_t seed, uint64_t epoch, uint32_t size, uint64_t first, int64_t* out, uint64_t count)
+
+
+def shuffled_rows(uint64_t seed, uint64_t epoch, uint32_t size, uint64_t first, Py_ssize_t count):
+    """The rows at `count` positions from `first` of an epoch's order, which wraps around at `size`."""
+    if size == 0:
+        raise ValueError("there are no rows to shuffle")
+    rows = np.empty(count, np.int64)
+    cdef int64_t[::1] out = rows
+    if count:
+        with nogil:
+            fill_order(seed, epoch, size, first, &out[0], count)
+    return rows
