@@ -62,6 +62,7 @@ def pykeen_batches(kg, work):
 
 def torchkge_batches(kg, work):
     import torchkge
+    from torchkge.sampling import BernoulliNegativeSampler, UniformNegativeSampler
 
     heads, relations, tails = torch.tensor(kg.train.T, dtype=torch.int64).contiguous()
     graph = torchkge.KnowledgeGraph(
@@ -70,7 +71,7 @@ def torchkge_batches(kg, work):
         rel2ix={id: id for id in range(kg.num_relations)},
     )
     normal = work.mode == "normal"
-    kind = torchkge.BernoulliNegativeSampler if normal else torchkge.UniformNegativeSampler
+    kind = BernoulliNegativeSampler if normal else UniformNegativeSampler
     sampler = kind(graph, n_neg=work.negatives)
     return lambda: (
         sampler.corrupt_batch(heads[rows], tails[rows], relations[rows])

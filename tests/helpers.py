@@ -1,9 +1,13 @@
-"""Comparing batches and distributions."""
+"""Comparing batches and distributions, and running scripts."""
 
+import subprocess
+import sys
 from collections import Counter
 from collections.abc import Mapping
 
 from scipy import stats
+
+from tests.conftest import ROOT
 
 
 def plain(value):
@@ -30,3 +34,14 @@ def assert_follows(draws, probabilities):
     if len(expected) > 1:
         result = stats.chisquare([counts[value] for value in expected], list(expected.values()))
         assert result.pvalue > 1e-5
+
+
+TORCHRUN = ["-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
+
+
+def run_python(*arguments, cwd=ROOT):
+    """The output of a new interpreter, which must succeed."""
+    command = [sys.executable, *map(str, arguments)]
+    result = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=600)
+    assert result.returncode == 0, result.stderr
+    return result.stdout

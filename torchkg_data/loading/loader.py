@@ -24,7 +24,7 @@ _FIXED_OPTIONS = {
     "batch_sampler": (None,),
     "drop_last": (False,),
 }
-_WORKER_OPTIONS = (
+WORKER_OPTIONS = (
     "num_workers",
     "pin_memory",
     "timeout",
@@ -133,7 +133,7 @@ class _Workers(Generic[Batch]):
             batch_size=None,
             sampler=self._sampler,
             collate_fn=loader.collate_fn,
-            **{name: getattr(loader, name) for name in _WORKER_OPTIONS},
+            **{name: getattr(loader, name) for name in WORKER_OPTIONS},
         )
 
     def make(self, plan: Plan, epoch: int, start: int) -> Iterator[Batch]:

@@ -1,0 +1,54 @@
+"""What the dataset contract adds to a batch, and what worker processes cost."""
+
+import time
+
+from torch.utils.data import DataLoader
+
+import torchkg_data as tkd
+from benchmarks.measure import duration, medians, per_batch, print_table
+
+
+def overhead(kg, rounds):
+    """Batches of one row, so that little but the contract is left."""
+    dataset = tkd.NormalSamplingDataset(tkd.KnowledgeGraph(kg.train[:1000]), 1)
+    marked = tkd.NormalSamplingDataset(dataset.kg, 1, mark_repeats=True)
+    sample = dataset._sampler.sample
+    sources = {
+        "the dataset": dataset,
+        "dataset.loader()": dataset.loader(),
+        "the dataset, mark_repeats=True": marked,
+        "a plain DataLoader": DataLoader(dataset, batch_size=None),
+    }
+    contenders = {name: per_batch(source.__iter__) for name, source in sources.items()}
+    contenders["bare"] = per_batch(lambda: (sample(0, n, 1, "normal", 1) for n in range(1000)))
+    times = medians(contenders, rounds)
+    rows = [{"Through": name, "Added": duration(times[name] - times["bare"])} for name in sources]
+    print_table("Time added to a bare call of the native sampler, tensors included", rows)
+
+
+def busy_collate(batch):
+    """Stands for two milliseconds of a user's own Python for each batch."""
+    end = time.process_time() + 2e-3
+    while time.process_time() < end:
+        pass
+    return batch
+
+
+def workers(kg, rounds):
+    rows = []
+    for work, collate in (("Sampling alone", None), ("With 2 ms of Python", busy_collate)):
+        loaders = {
+            count: tkd.NormalSamplingDataset(kg, 2721, neg_ent=25).loader(
+                num_workers=count, persistent_workers=count > 0, collate_fn=collate
+            )
+            for count in (0, 1, 2)
+        }
+        times = medians({n: per_batch(loader.__iter__) for n, loader in loaders.items()}, rounds)
+        rows.append({"Work": work} | {f"num_workers={n}": duration(times[n]) for n in times})
+    print_table("Time per batch of FB15K237, 2,721 x 25", rows)
+
+
+def run(options):
+    kg = tkd.KnowledgeGraph.load(options.data / "kg/FB15K237")
+    overhead(kg, options.rounds)
+    workers(kg, options.rounds)

@@ -1,0 +1,22 @@
+"""Plain PyTorch: python train_pytorch.py GRAPH"""
+
+import sys
+
+import torch
+from model import TransE
+
+import torchkg_data as tkd
+
+kg = tkd.KnowledgeGraph.load(sys.argv[1])
+dataset = tkd.NormalSamplingDataset(kg, 2048, neg_ent=4, bernoulli=True, layout="grouped")
+loader = torch.utils.data.DataLoader(dataset, batch_size=None)
+model = TransE(kg)
+optimiser = torch.optim.Adam(model.parameters(), lr=0.01)
+
+for epoch in range(3):
+    for batch in loader:
+        loss = model(batch)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+    print(f"epoch {epoch}: loss {loss.item():.3f}")

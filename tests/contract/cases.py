@@ -1,0 +1,50 @@
+"""The datasets that must keep the contract. A new one joins by a line in CASES."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torchkg_data as tkd
+from tests.kg.reference import as_triples
+
+# A prime, so that no batch size or number of ranks divides it.
+SIZE = 53
+
+
+@dataclass
+class Case:
+    # (folder, size, **options) -> a dataset of `size` rows, whose files may go in `folder`
+    build: Callable
+    # batch -> [(what identifies the row, all else about it that no layout or padding changes)]
+    rows: Callable
+
+    def make(self, size=SIZE, **options):
+        return self.build(self.folder, size, **{"batch_size": 6, "shuffle": True, **options})
+
+    def keys(self, batches):
+        return [key for batch in batches for key, _ in self.rows(batch)]
+
+
+def graph(size):
+    triples = [(i % 17, i % 3, i * i % 19) for i in range(size)]
+    return tkd.KnowledgeGraph(triples, num_entities=40, num_relations=6)
+
+
+def on_graph(kind, **settings):
+    return lambda folder, size, **options: kind(graph(size), **settings, **options)
+
+
+def triple_rows(batch):
+    positives, negatives = as_triples(batch)
+    return list(zip(map(tuple, positives.tolist()), negatives.tolist(), strict=True))
+
+
+CASES = {
+    "normal": Case(on_graph(tkd.NormalSamplingDataset, neg_ent=3, neg_rel=1), triple_rows),
+    "cross": Case(on_graph(tkd.CrossSamplingDataset, neg_ent=3, layout="grouped"), triple_rows),
+}
+
+
+def case_in(folder, name):
+    case = Case(**{field: getattr(CASES[name], field) for field in Case.__dataclass_fields__})
+    case.folder, case.name = folder, name
+    return case

@@ -1,0 +1,76 @@
+import os
+
+import pytest
+from torch.utils.data import DataLoader
+
+import torchkg_data as tkd
+from tests.contract.cases import graph
+from tests.helpers import epoch, plain
+
+
+def make():
+    return tkd.NormalSamplingDataset(graph(53), 6)
+
+
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_fresh_workers_that_are_not_forked_advance_the_epoch(method):
+    dataset, reference = make(), make()
+    options = {"num_workers": 2, "multiprocessing_context": method}
+    loader = DataLoader(dataset, batch_size=None, **options)
+    for source in (loader, loader, dataset.loader(**options)):
+        assert epoch(source) == epoch(reference)
+
+
+def die_if_first(worker):
+    if worker == 0:
+        os._exit(1)
+
+
+def test_a_worker_that_dies_before_it_starts_leaves_later_passes_whole():
+    dataset, reference = make(), make()
+    with pytest.raises(RuntimeError, match="exited unexpectedly"):
+        epoch(DataLoader(dataset, batch_size=None, num_workers=2, worker_init_fn=die_if_first))
+    assert epoch(DataLoader(dataset, None, num_workers=2)) in [epoch(reference), epoch(reference)]
+
+
+def test_two_passes_at_once_are_two_epochs():
+    dataset, reference = make(), make()
+    loader = DataLoader(dataset, batch_size=None, num_workers=2)
+    first, second = zip(*map(plain, zip(loader, loader, strict=True)), strict=True)
+    expected = [epoch(reference), epoch(reference)]
+    assert [list(first), list(second)] in (expected, expected[::-1])
+
+
+@pytest.mark.parametrize("options", [{"batch_size": 4}, {"shuffle": True}, {"in_order": False}])
+def test_the_loader_refuses_options_that_would_break_the_contract(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        make().loader(**options)
+
+
+def test_the_loader_applies_a_collate_function():
+    assert set(make().loader(collate_fn=lambda batch: batch["mode"])) == {"normal"}
+
+
+def test_a_state_of_format_version_1_resumes():
+    state = {
+        "version": 1,
+        "epoch": 2,
+        "step": 4,
+        "identity": {
+            "dataset": "NormalSamplingDataset",
+            "data": "53 triples, 40 entities, 6 relations, sha256 42cb0114a92fbaf7",
+            "seed": 0,
+            "shuffle": True,
+            "drop_last": False,
+            "neg_ent": 1,
+            "filtered": True,
+            "layout": "flat",
+            "neg_rel": 0,
+            "bernoulli": False,
+            "global_batch_size": 6,
+        },
+    }
+    dataset, reference = make(), make()
+    dataset.load_state_dict(state)
+    reference.set_epoch(2)
+    assert epoch(dataset) == epoch(reference)[4:]

@@ -1,0 +1,157 @@
+import pickle
+import sys
+
+import lightning
+import pytest
+import torch
+from lightning.pytorch.callbacks import ModelCheckpoint, TQDMProgressBar
+from lightning.pytorch.cli import LightningCLI
+
+import torchkg_data as tkd
+from tests.contract.cases import graph
+from tests.helpers import epoch, plain, run_python
+from tests.kg.reference import write_openke
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:lightning")
+
+KG = graph(53)
+OPTIONS = {"batch_size": 12, "neg_ent": 2, "layout": "grouped"}
+QUIET = {
+    "accelerator": "cpu",
+    "logger": False,
+    "enable_progress_bar": False,
+    "enable_model_summary": False,
+    "enable_checkpointing": False,
+}
+
+
+class Model(lightning.LightningModule):
+    def __init__(self, estimate: bool = False):
+        super().__init__()
+        self.weights = torch.nn.Parameter(torch.linspace(-1, 1, 40))
+        self.estimate, self.seen = estimate, []
+
+    def training_step(self, batch):
+        self.seen.append(plain(batch))
+        positives, negatives = (self.weights[batch[key]] for key in ("positives", "negatives"))
+        return negatives.square().mean() - positives.sin().mean()
+
+    def predict_step(self, batch):
+        return batch
+
+    def configure_optimizers(self):
+        if self.estimate:
+            assert self.trainer.estimated_stepping_batches == 15
+        return torch.optim.Adam(self.parameters(), lr=0.1)
+
+
+def fit(model, data=None, checkpoint=None, **options):
+    trainer = lightning.Trainer(**{"max_epochs": 3, **QUIET, **options})
+    trainer.fit(model, data or tkd.KGDataModule(KG, **OPTIONS), ckpt_path=checkpoint)
+    return model
+
+
+def three_epochs(**options):
+    dataset = tkd.NormalSamplingDataset(KG, **OPTIONS, **options)
+    return [batch for _ in range(3) for batch in epoch(dataset)]
+
+
+@pytest.mark.parametrize("options", [{}, {"reload_dataloaders_every_n_epochs": 1}])
+def test_a_trainer_sees_successive_epochs_and_knows_their_length(options):
+    totals = []
+
+    class Bar(TQDMProgressBar):
+        def on_train_batch_end(self, *_):
+            totals.append(self.train_progress_bar.total)
+
+    assert (
+        fit(Model(), callbacks=[Bar()], enable_progress_bar=True, **options).seen == three_epochs()
+    )
+    assert totals == [5] * 15
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("estimate", [False, True])
+def test_a_resumed_run_ends_with_the_same_weights(workers, estimate, tmp_path):
+    def data():
+        return tkd.KGDataModule(KG, num_workers=workers, **OPTIONS)
+
+    savers = [
+        ModelCheckpoint(tmp_path, "{step}", save_top_k=-1, every_n_train_steps=1),
+        ModelCheckpoint(tmp_path, "{epoch}", save_top_k=-1),
+    ]
+    unbroken = fit(Model(estimate), data(), callbacks=savers, enable_checkpointing=True)
+    points = {f"step={step}": step for step in (2, 4, 5, 6, 9, 10)} | {"epoch=0": 5, "epoch=1": 10}
+    for name, done in points.items():
+        resumed = fit(Model(estimate), data(), tmp_path / f"{name}.ckpt")
+        assert resumed.seen == unbroken.seen[done:], name
+        assert torch.equal(resumed.weights, unbroken.weights), name
+
+
+def test_predicting_from_a_checkpoint_does_not_move_a_later_fit(tmp_path):
+    saver = ModelCheckpoint(tmp_path, "{step}", save_top_k=-1, every_n_train_steps=2)
+    fit(Model(), callbacks=[saver], enable_checkpointing=True)
+
+    class Data(tkd.KGDataModule):
+        def predict_dataloader(self):
+            return tkd.NormalSamplingDataset(KG, **OPTIONS).loader()
+
+    data = Data(KG, **OPTIONS)
+    batches = lightning.Trainer(**QUIET).predict(Model(), data, ckpt_path=tmp_path / "step=2.ckpt")
+    assert epoch(batches) == three_epochs()[:5]
+    assert fit(Model(), data).seen == three_epochs()
+
+
+class SavesWhatItSaw(Model):
+    def on_train_end(self):
+        with open(f"{self.trainer.default_root_dir}/{self.global_rank}.pickle", "wb") as file:
+            pickle.dump(self.seen, file)
+
+
+@pytest.mark.parametrize(("strategy", "workers"), [("ddp_notebook", 1), ("ddp_spawn", 0)])
+def test_two_processes_shard_and_end(strategy, workers, tmp_path):
+    # A process that has run a backward pass may not fork ranks, so this takes a new one.
+    run_python("-m", __name__, strategy, workers, tmp_path)
+    for rank in range(2):
+        seen = pickle.loads((tmp_path / f"{rank}.pickle").read_bytes())
+        assert seen == three_epochs(rank=rank, world_size=2)
+
+
+def test_lightning_cli_configures_the_datamodule(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["train.py"])
+    flags = [f"--data.{name}={value}" for name, value in OPTIONS.items()]
+    flags += [f"--data.graph_or_path={write_openke(tmp_path, KG)}", "--data.bernoulli=true"]
+    cli = LightningCLI(
+        Model,
+        tkd.KGDataModule,
+        args=["fit", "--trainer.max_epochs=3", *flags],
+        trainer_defaults=QUIET,
+        save_config_callback=None,
+    )
+    assert cli.model.seen == three_epochs(bernoulli=True)
+
+
+def test_a_misspelt_option_is_refused_at_construction():
+    with pytest.raises(TypeError, match="neg_ents"):
+        tkd.KGDataModule(KG, 4, neg_ents=3)
+    with pytest.raises(TypeError, match="bernoulli"):
+        tkd.KGDataModule(KG, 4, "cross", bernoulli=True)
+
+
+def test_the_package_imports_without_lightning_and_says_how_to_get_it():
+    script = """
+import sys
+sys.modules["lightning"] = None
+from torchkg_data import *
+try:
+    from torchkg_data import KGDataModule
+except ImportError as error:
+    print(error)
+"""
+    assert "pip install 'torchkg-data[lightning]'" in run_python("-c", script)
+
+
+if __name__ == "__main__":
+    strategy, workers, folder = sys.argv[1:]
+    data = tkd.KGDataModule(KG, num_workers=int(workers), **OPTIONS)
+    fit(SavesWhatItSaw(), data, strategy=strategy, devices=2, default_root_dir=folder)
