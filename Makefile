@@ -5,12 +5,15 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 NATIVE := setup.py $(shell find torchkg_data -name '*.pyx' -o -name '*.pxd' -o -name '*.hpp')
 
-.PHONY: build test demo lint bench clean
+.PHONY: build test test-peers demo lint bench clean
 
 build: $(VENV)/.built
 
 test: build $(VENV)/.with-test
 	$(BIN)/python -m pytest $(ARGS)
+
+test-peers: build $(VENV)/.with-test $(VENV)/.with-peers
+	$(BIN)/python -m pytest tests/peers/test_*.py $(ARGS)
 
 demo: build
 	$(BIN)/torchkg-data demo $(if $(DATA),"$(DATA)")

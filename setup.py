@@ -1,6 +1,7 @@
 """Builds the extensions. Everything else about the package is in pyproject.toml."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -18,12 +19,20 @@ if sys.platform == "win32":
 else:
     COMPILE, LINK = ["-std=c++17", "-O3", "-pthread", "-g" if DEBUG else "-g0"], ["-pthread"]
 
+
+def headers_of(source):
+    """The headers that a file includes, directly or not, which decide when it is rebuilt."""
+    names = re.findall(r'"(\w+\.hpp)"', source.read_text(encoding="utf-8"))
+    direct = [NATIVE / name for name in names]
+    return sorted({*map(Path.as_posix, direct), *(h for d in direct for h in headers_of(d))})
+
+
 extensions = [
     Extension(
         ".".join(source.with_suffix("").parts),
         [source.as_posix()],
         include_dirs=[NATIVE.as_posix()],
-        depends=sorted(header.as_posix() for header in NATIVE.glob("*.hpp")),
+        depends=headers_of(source),
         language="c++",
         extra_compile_args=COMPILE,
         extra_link_args=LINK,

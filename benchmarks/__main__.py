@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.measure import in_fresh_process, run_named
 
-NAMES = ("sampler", "graph_loading", "contract")
+NAMES = ("sampler", "graph_loading", "contract", "records")
 
 
 def main():

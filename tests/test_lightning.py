@@ -131,6 +131,29 @@ def test_lightning_cli_configures_the_datamodule(tmp_path, monkeypatch):
     assert cli.model.seen == three_epochs(bernoulli=True)
 
 
+def test_tfrecord_splits_share_the_schema_of_train_and_mark_repeats(tmp_path):
+    for name, rows in {"train": [[i] * (1 + i % 2) for i in range(10)], "valid": [[1]] * 3}.items():
+        with tkd.TFRecordWriter(tmp_path / name) as writer:
+            writer.write_batch({"x": rows})
+    validated = []
+
+    class Reader(Model):
+        def training_step(self, batch):
+            self.seen += batch["x"].tolist()
+            return self.weights[batch["x"].padded()].sum()
+
+        def validation_step(self, batch):
+            validated.append((batch["x"].padded().tolist(), batch["repeated"].tolist()))
+
+    data = tkd.TFRecordDataModule(tmp_path / "train", None, 4, valid=tmp_path / "valid")
+    assert isinstance(next(iter(data.val_dataloader()))["x"], tkd.Ragged)
+    seen = fit(Reader(), data, max_epochs=2, num_sanity_val_steps=0).seen
+    assert seen[:10] != seen[10:]
+    assert sorted(seen[:10]) == sorted(seen[10:]) == [[i] * (1 + i % 2) for i in range(10)]
+    assert validated == [([[1]] * 3, [False] * 3)] * 2
+    assert len(fit(Reader(), tkd.TFRecordDataModule(tmp_path / "train", None, 4)).seen) == 30
+
+
 def test_a_misspelt_option_is_refused_at_construction():
     with pytest.raises(TypeError, match="neg_ents"):
         tkd.KGDataModule(KG, 4, neg_ents=3)

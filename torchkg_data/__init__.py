@@ -7,25 +7,39 @@ from torchkg_data.errors import DataError
 from torchkg_data.kg.batches import FlatBatch, GroupedBatch
 from torchkg_data.kg.graph import KnowledgeGraph
 from torchkg_data.kg.sampling import CrossSamplingDataset, NormalSamplingDataset
+from torchkg_data.tfrecord.config import get_feature_description
+from torchkg_data.tfrecord.dataset import TFRecordDataset
+from torchkg_data.tfrecord.ragged import FeatureList, Ragged
+from torchkg_data.tfrecord.schema import FixedLenFeature, Schema, VarLenFeature
+from torchkg_data.tfrecord.writer import TFRecordWriter
 
 if TYPE_CHECKING:
     from torchkg_data.lightning import KGDataModule as KGDataModule
+    from torchkg_data.lightning import TFRecordDataModule as TFRecordDataModule
 
 __version__ = "0.1.0"
 
 __all__ = [
     "CrossSamplingDataset",
     "DataError",
+    "FeatureList",
+    "FixedLenFeature",
     "FlatBatch",
     "GroupedBatch",
     "KnowledgeGraph",
     "NormalSamplingDataset",
+    "Ragged",
+    "Schema",
+    "TFRecordDataset",
+    "TFRecordWriter",
     "TrainDataLoader",
     "TrainDataSampler",
+    "VarLenFeature",
+    "get_feature_description",
 ]
 
 # These import Lightning, so they come on first use, and `import *` leaves them out.
-_DATAMODULES = ("KGDataModule",)
+_DATAMODULES = ("KGDataModule", "TFRecordDataModule")
 
 if not TYPE_CHECKING:  # A type checker would stop reporting misspelt names.
 

@@ -12,6 +12,9 @@ from torchkg_data.kg.graph import KnowledgeGraph, require_graph
 from torchkg_data.kg.sampling import CrossSamplingDataset, Layout, NormalSamplingDataset
 from torchkg_data.loading.dataset import BatchDataset
 from torchkg_data.loading.loader import WORKER_OPTIONS, Loader
+from torchkg_data.tfrecord.config import get_feature_description
+from torchkg_data.tfrecord.dataset import TFRecordDataset
+from torchkg_data.tfrecord.schema import Feature
 
 require("lightning", "lightning")
 
@@ -139,3 +142,59 @@ class KGDataModule(_DataModule):
 
     def _training_set(self, **options: Any) -> BatchDataset[Any]:
         return _SAMPLING[self.sampling](self.kg, self.batch_size, **options)
+
+
+class _TFRecordOptions(_Options, total=False):
+    sequence_schema: Mapping[str, Feature] | None
+    raw: bool
+    on_error: Literal["raise", "skip"]
+    max_record_bytes: int
+
+
+_Paths = str | Path | list[str | Path]
+
+
+class TFRecordDataModule(_DataModule):
+    """TFRecord files, with one schema for all the splits. Training is shuffled by default.
+
+    Args:
+        train, valid, test: Anything that `TFRecordDataset` takes as its paths.
+        schema: Features by name, the path of a feature config, or None to infer them from `train`.
+        batch_size: Records in a batch, on each rank.
+        options: Those of the dataset, and of a DataLoader.
+    """
+
+    def __init__(
+        self,
+        train: _Paths,
+        schema: str | Path | Mapping[str, Feature] | None,
+        batch_size: int,
+        *,
+        valid: _Paths | None = None,
+        test: _Paths | None = None,
+        num_workers: int = 0,
+        **options: Unpack[_TFRecordOptions],
+    ) -> None:
+        super().__init__(num_workers, {"shuffle": True, **options}, TFRecordDataset)
+        self.batch_size = integer("batch_size", batch_size, 1)
+        self._paths = {"train": train, "valid": valid, "test": test}
+        self._schema = get_feature_description(schema) if isinstance(schema, str | Path) else schema
+
+    def _dataset(self, split: str, **options: Any) -> TFRecordDataset:
+        dataset = TFRecordDataset(self._paths[split], self._schema, self.batch_size, **options)
+        if self._infers():
+            self._schema, self._options["sequence_schema"] = dataset.schema, dataset.sequence_schema
+        return dataset
+
+    def _infers(self) -> bool:
+        return self._schema is None and not any(map(self._options.get, ["raw", "sequence_schema"]))
+
+    def _training_set(self, **options: Any) -> BatchDataset[Any]:
+        return self._dataset("train", **options)
+
+    def _held_out_set(self, split: str, **options: Any) -> BatchDataset[Any] | None:
+        if self._paths[split] is None:
+            return None
+        if self._infers():
+            options["sequence_schema"] = self._dataset("train", **options).sequence_schema
+        return self._dataset(split, **options)

@@ -38,9 +38,32 @@ def triple_rows(batch):
     return list(zip(map(tuple, positives.tolist()), negatives.tolist(), strict=True))
 
 
+def on_records(suffix):
+    def build(folder, size, **options):
+        # Shards of uneven sizes, one of them empty.
+        bounds = [0, size // 7, size // 7, size // 4, size // 3, size // 2, size - 1, size]
+        paths = [folder / f"{size}-{shard}.tfrecord{suffix}" for shard in range(7)]
+        for path, start, end in zip(paths, bounds, bounds[1:], strict=False):
+            if not path.exists():
+                with tkd.TFRecordWriter(path) as writer:
+                    for i in range(start, end):
+                        features = {"id": i, "text": f"t{i}", "list": [i / 2] * (i % 3)}
+                        writer.write(features, sequences={"steps": [[i] * n for n in range(i % 4)]})
+        return tkd.TFRecordDataset(paths, **options)
+
+    return build
+
+
+def record_rows(batch):
+    columns = [value.tolist() for name, value in batch.items() if name != "repeated"]
+    return list(zip(batch["id"].ravel().tolist(), zip(*columns, strict=True), strict=True))
+
+
 CASES = {
     "normal": Case(on_graph(tkd.NormalSamplingDataset, neg_ent=3, neg_rel=1), triple_rows),
     "cross": Case(on_graph(tkd.CrossSamplingDataset, neg_ent=3, layout="grouped"), triple_rows),
+    "tfrecord": Case(on_records(""), record_rows),
+    "tfrecord-gzip": Case(on_records(".gz"), record_rows),
 }
 
 

@@ -2,15 +2,18 @@
 
 import codecs
 import io
+import itertools
 import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from torchkg_data._io.compression import CompressionError, chunks, detect
+from torchkg_data._io.opening import open_binary, stamp
 from torchkg_data._io.progress import Progress
 from torchkg_data.errors import DataError
 
-_BLOCK_BYTES = 1 << 22
-MAX_LINE_LENGTH = 1 << 26
+_BLOCK_BYTES = 1 << 20
+MAX_LINE_LENGTH = 1 << 24
 
 
 class TextBlock(NamedTuple):
@@ -29,21 +32,14 @@ def text_blocks(
     path: str, *, encoding: str | None = None, progress: bool = False
 ) -> Iterator[TextBlock]:
     """The file's lines. With no `encoding` it is UTF-8, or UTF-16 by its byte order mark."""
-    size = os.path.getsize(path)
-    with (
-        open(path, "rb") as file,
-        Progress(os.path.basename(path), size, show=progress, unit="B") as bar,
-    ):
-        raw = file.read(_BLOCK_BYTES)
-        if encoding is None:
-            encoding = "utf-16" if raw[:2] in (codecs.BOM_LE, codecs.BOM_BE) else "utf-8"
-        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), True)
-        line, rest = 1, ""
-        while True:
-            try:
-                text = rest + decoder.decode(raw, final=not raw)
-            except UnicodeError as error:
-                raise _decoding_error(path, line, encoding, error) from None
+    line, rest, decoder = 1, "", None
+    try:
+        for raw in itertools.chain(_content(path, progress), [b""]):
+            if decoder is None:
+                marked = raw[:2] in (codecs.BOM_LE, codecs.BOM_BE)
+                encoding = encoding or ("utf-16" if marked else "utf-8")
+                decoder = io.IncrementalNewlineDecoder(_decoder_for(encoding), translate=True)
+            text = rest + decoder.decode(raw, final=not raw)
             if line == 1:
                 text = text.removeprefix("\ufeff")
             if not raw and text and not text.endswith("\n"):
@@ -58,10 +54,33 @@ def text_blocks(
                 block = text[:end].encode()
                 yield TextBlock(block, line)
                 line += block.count(b"\n")
-            if not raw:
-                return
-            bar.advance(len(raw))
-            raw = file.read(_BLOCK_BYTES)
+    except UnicodeError as error:
+        raise _decoding_error(path, line, str(encoding), error) from None
+    except CompressionError as error:
+        raise DataError(f"{path}, line {line}: {error}") from None
+
+
+def _decoder_for(encoding: str) -> codecs.IncrementalDecoder:
+    try:
+        return codecs.getincrementaldecoder(encoding)()
+    except LookupError:
+        raise ValueError(f"encoding={encoding!r} names no encoding") from None
+
+
+def _content(path: str, progress: bool) -> Iterator[bytes]:
+    """Chunks that are not empty, of a file or a URL that may be gzipped."""
+    with (
+        open_binary(path) as file,
+        Progress(os.path.basename(path), stamp(path)[0], show=progress, unit="B") as bar,
+    ):
+        waiting = [file.read(_BLOCK_BYTES)]
+
+        def read(_: int) -> bytes:
+            data = waiting.pop() if waiting else file.read(_BLOCK_BYTES)
+            bar.advance(len(data))
+            return data
+
+        yield from filter(None, chunks(read, "gzip" if detect(waiting[0]) == "gzip" else None))
 
 
 def _decoding_error(path: str, line: int, encoding: str, error: UnicodeError) -> DataError:

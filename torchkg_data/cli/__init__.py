@@ -8,9 +8,9 @@ import warnings
 from collections.abc import Sequence
 
 from torchkg_data import __version__
-from torchkg_data.cli import demo
+from torchkg_data.cli import demo, inspect
 
-_COMMANDS = {"demo": demo}
+_COMMANDS = {"demo": demo, "inspect": inspect}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

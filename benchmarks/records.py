@@ -1,0 +1,167 @@
+"""Reading and writing TFRecord, beside tf.data and the tfrecord package."""
+
+import collections
+import itertools
+import os
+
+import numpy as np
+import torch
+
+import torchkg_data as tkd
+from benchmarks.measure import (
+    in_fresh_process,
+    medians,
+    megabytes,
+    memory,
+    print_table,
+    ratio,
+    seconds,
+)
+
+RECORDS, BATCH = 200_000, 256
+# The peers that work a record at a time in Python are timed on this many.
+SLOW_RECORDS = 10_000
+
+
+def make_columns(schema):
+    """Labels, a code, a query, and BERT's ids and masks for texts of varying length."""
+    random = np.random.default_rng(0)
+    columns = {name: random.integers(0, 4, (RECORDS, 1)) for name in schema.groups["label"]}
+    columns["item_code"] = random.integers(0, 10**10, (RECORDS, 1))
+    columns["query"] = np.array([[b"query %d" % n] for n in range(RECORDS)], object)
+    for part, length in (("query", 10), ("title", 30)):
+        mask = np.arange(length) < random.integers(3, length + 1, (RECORDS, 1))
+        columns[f"{part}_input_ids"] = random.integers(100, 21128, mask.shape) * mask
+        columns[f"{part}_attention_mask"] = mask.astype(np.int64)
+        columns[f"{part}_token_type_ids"] = np.zeros(mask.shape, np.int64)
+    return columns
+
+
+def write(path, columns, times=1):
+    with tkd.TFRecordWriter(path) as writer:
+        for start in [*range(0, RECORDS, BATCH)] * times:
+            writer.write_batch(
+                {name: rows[start : start + BATCH] for name, rows in columns.items()}
+            )
+
+
+def drain(batches):
+    collections.deque(batches, 0)
+
+
+def tensorflow_reader(tf, path, schema, compression=""):
+    features = {
+        name: tf.io.FixedLenFeature(feature.shape, feature.dtype, feature._defaults())
+        for name, feature in schema.items()
+    }
+    dataset = (
+        tf.data.TFRecordDataset(str(path), compression, buffer_size=1 << 22)
+        .batch(BATCH)
+        .map(lambda records: tf.io.parse_example(records, features), tf.data.AUTOTUNE)
+        .prefetch(tf.data.AUTOTUNE)
+    )
+    return lambda: drain(dataset)
+
+
+def tensorflow_writer(tf, path, columns):
+    lists = {name: rows[:SLOW_RECORDS].tolist() for name, rows in columns.items()}
+
+    def work():
+        with tf.io.TFRecordWriter(str(path)) as writer:
+            for row in range(SLOW_RECORDS):
+                example = tf.train.Example()
+                for name, rows in lists.items():
+                    feature = example.features.feature[name]
+                    kind = feature.bytes_list if name == "query" else feature.int64_list
+                    kind.value.extend(rows[row])
+                writer.write(example.SerializeToString())
+
+    return work
+
+
+def time_package(path, schema):
+    """Needs a process of its own: the package cannot be imported beside TensorFlow."""
+    from tfrecord.torch.dataset import TFRecordDataset
+
+    kinds = {name: "byte" if name == "query" else "int" for name in schema}
+    loader = torch.utils.data.DataLoader(TFRecordDataset(str(path), None, kinds), 250)
+    return seconds(lambda: drain(itertools.islice(loader, SLOW_RECORDS // 250)))()
+
+
+def private_memory(path, schema, shuffle):
+    """The most that reading adds to the process's own memory, less the index."""
+    before, most = memory("RssAnon"), 0
+    dataset = tkd.TFRecordDataset(path, schema, BATCH, shuffle=shuffle, progress=False)
+    for step, _ in enumerate(dataset):
+        most = max(most, memory("RssAnon") if step % 20 == 0 else 0)
+    return most - before - 8 * dataset.num_records
+
+
+def report_memory(folder, schema, columns):
+    rows = []
+    for suffix in ("", ".gz"):
+        paths = {times: folder / f"relevance-{times}.tfrecord{suffix}" for times in (1, 10)}
+        for times, path in paths.items():
+            if not path.exists():
+                write(path, columns, times)
+        for shuffle in (False, True):
+            row = {"File": "gzip" if suffix else "plain", "Shuffled": "yes" if shuffle else "no"}
+            for times, path in paths.items():
+                used = in_fresh_process(private_memory, path, schema, shuffle)
+                row[f"{times * RECORDS:,} records"] = megabytes(used)
+            rows.append(row)
+    print_table("Private memory while reading, the index aside", rows)
+
+
+def run(options):
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+    os.environ["TORCHKG_DATA_CACHE"] = str(options.scratch / "cache")
+    import tensorflow as tf
+
+    schema = tkd.get_feature_description(options.data / "tfrecord/relevance_features.json")
+    columns = make_columns(schema)
+    report_memory(options.scratch, schema, columns)
+    plain, packed = (options.scratch / f"relevance-1.tfrecord{end}" for end in ("", ".gz"))
+    output = options.scratch / "written.tfrecord"
+
+    def reader(path, **settings):
+        dataset = tkd.TFRecordDataset(path, schema, BATCH, **settings)
+        return lambda: drain(dataset)
+
+    works = {
+        "Read": reader(plain),
+        "Read, one thread": reader(plain, threads=1),
+        "Read, shuffled": reader(plain, shuffle=True),
+        "Read gzip": reader(packed),
+        "write_batch": lambda: write(output, columns),
+        "tf.data": tensorflow_reader(tf, plain, schema),
+        "tf.data, gzip": tensorflow_reader(tf, packed, schema, "GZIP"),
+        "TensorFlow's writer": tensorflow_writer(tf, output.with_suffix(".tf"), columns),
+        "reading the bytes alone": lambda: read_bytes(plain),
+    }
+    contenders = {name: seconds(work) for name, work in works.items()}
+    contenders["the tfrecord package"] = lambda: in_fresh_process(time_package, plain, schema)
+    times = medians(contenders, options.rounds)
+    for slow in ("the tfrecord package", "TensorFlow's writer"):
+        times[slow] *= RECORDS / SLOW_RECORDS
+    pairs = [
+        ("Read", "tf.data"),
+        ("Read", "the tfrecord package"),
+        ("Read", "reading the bytes alone"),
+        ("Read, one thread", "tf.data"),
+        ("Read, shuffled", "Read"),
+        ("Read gzip", "tf.data, gzip"),
+        ("write_batch", "TensorFlow's writer"),
+    ]
+    rates = {name: f"{RECORDS / took / 1000:,.0f}k" for name, took in times.items()}
+    rows = [
+        {"Ours": a, "Records/s": rates[a], "Beside": b, "Its records/s": rates[b]}
+        | {"Ratio": ratio(times[b], times[a])}
+        for a, b in pairs
+    ]
+    print_table(f"{RECORDS:,} records of the relevance config, {BATCH} a batch", rows)
+
+
+def read_bytes(path):
+    with open(path, "rb", buffering=0) as file:
+        drain(iter(lambda: file.read(1 << 17), b""))

@@ -1,0 +1,82 @@
+import json
+
+import pytest
+
+import torchkg_data as tkd
+
+
+def fixed(**settings):
+    base = {"is_use": 1, "feature_length": "fixed_length", "data_type": "int64", "shape": [-1, 2]}
+    return base | settings
+
+
+def test_the_relevance_config(data, tmp_path):
+    path = data / "tfrecord/relevance_features.json"
+    schema = tkd.get_feature_description(path)
+    assert schema.groups["context"] == ["item_code", "query"]
+    assert [len(names) for names in schema.groups.values()] == [3, 2, 6]
+    assert schema["query"] == tkd.FixedLenFeature((1,), "string", b"")
+    assert schema["title_input_ids"] == tkd.FixedLenFeature((30,), "int64", 0, pad=True)
+    text = path.read_text("utf-8")
+    (tmp_path / "windows.json").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert schema == tkd.get_feature_description(tmp_path / "windows.json")
+    assert schema == tkd.get_feature_description(json.loads(text))
+
+
+@pytest.mark.parametrize("group", ["label", "context", "feature"])
+@pytest.mark.parametrize(
+    ("dtype", "given", "default"),
+    [("int64", 2.0, 2), ("int64", "7", 7), ("float32", 1, 1.0), ("string", 0, b"0")],
+)
+def test_every_type_works_in_every_group(group, dtype, given, default):
+    features = {
+        "a": fixed(data_type=dtype, default_value=given),
+        "b": fixed(data_type=f"{dtype}_list", feature_length="var_length"),
+        "unused": fixed(is_use="1", data_type="nonsense"),
+    }
+    schema = tkd.get_feature_description({group: features, "version": 3})
+    assert dict(schema) == {
+        "a": tkd.FixedLenFeature([2], dtype, default),
+        "b": tkd.VarLenFeature(dtype),
+    }
+    assert type(schema["a"].default_value) is type(default)
+    assert schema.groups[group] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"data_type": "int32"},
+        {"data_type": "int64_list"},
+        {"feature_length": "var_length"},
+        {"feature_length": None},
+        *(
+            {"shape": shape}
+            for shape in (None, [2], [4, 2], [-1, 0], [-1, -1], [-1, 1.5], [-1, 2**30])
+        ),
+        *({"default_value": value} for value in ("x", 0.5, 2**63, [1, 2, 3], {})),
+        {"data_type": "float32", "default_value": 1e39},
+        {"preprocess": "pad_sequence"},
+    ],
+)
+def test_a_bad_setting_names_its_feature(settings):
+    with pytest.raises(tkd.DataError, match="feature 'price' in 'label'"):
+        tkd.get_feature_description({"label": {"price": fixed(**settings)}})
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (json.dumps({"label": {"a": fixed()}, "feature": {"a": fixed()}}), "'a' .* 'label' too"),
+        (json.dumps({"features": {"a": fixed()}}), "'features' is none of the groups"),
+        ('{"label": {"a": {}, "a": {}}}', "'a' is given twice"),
+        ('{\n"label": {},\n}', "line [23]: this is not JSON"),
+        ("[]", "must be an object"),
+        ("[" * 100_000, "recursion"),
+    ],
+    ids=range(6),
+)
+def test_a_bad_config_is_explained(text, message, tmp_path):
+    (tmp_path / "config.json").write_text(text)
+    with pytest.raises(tkd.DataError, match=rf"config\.json.*{message}"):
+        tkd.get_feature_description(tmp_path / "config.json")

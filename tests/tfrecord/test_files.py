@@ -1,0 +1,213 @@
+import gzip
+import os
+import tracemalloc
+import zlib
+
+import fsspec
+import pytest
+
+import torchkg_data as tkd
+from tests.helpers import epoch
+from tests.tfrecord.reference import framed, header, ids_of, numbered, rows_of, saved
+
+pytestmark = pytest.mark.filterwarnings("ignore:records were left out")
+
+SCHEMA = {"id": tkd.FixedLenFeature([], "int64")}
+RECORDS = numbered(6)
+CLEAN = framed(*RECORDS)
+STARTS = [len(framed(*RECORDS[:n])) for n in range(7)]
+
+
+def dataset(paths, **options):
+    return tkd.TFRecordDataset(paths, SCHEMA, **{"batch_size": 4, **options})
+
+
+@pytest.fixture(params=[False, True], ids=["whole", "in small chunks"])
+def chunked(request, monkeypatch):
+    if request.param:
+        monkeypatch.setattr("torchkg_data._io.compression.CHUNK_BYTES", 8)
+
+
+def test_every_way_to_name_the_files(tmp_path, server):
+    folder = tmp_path / "data [1]"
+    folder.mkdir()
+    files = [saved(folder / f"part-{n}", framed(*numbered(5, 5 * n))) for n in range(3)]
+    memory = fsspec.filesystem("memory")
+    for file in files:
+        memory.pipe(f"/{tmp_path.name}/{file.name}", file.read_bytes())
+        saved(tmp_path / file.name, gzip.compress(file.read_bytes()))
+    for name in ("_SUCCESS", ".part-0.crc", "dataset_info.json"):
+        saved(folder / name, b"no records in here")
+    folder.chmod(0o555)
+    urls = [f"memory://{tmp_path.name}", f"memory://{tmp_path.name}/part-*", f"file://{folder}"]
+    served = [f"{server}/part-{n}" for n in range(3)]
+    for paths in (files, folder, f"{tmp_path}/part-?", served, *urls):
+        assert ids_of(dataset(paths)) == list(range(15))
+        assert sorted(ids_of(dataset(paths, shuffle=True))) == list(range(15))
+    assert len(os.listdir(folder)) == 6
+
+
+def test_a_remote_plain_file_resumes_in_its_middle(tmp_path, server):
+    saved(tmp_path / "plain", CLEAN)
+    fsspec.filesystem("memory").pipe(f"/{tmp_path.name}/plain", CLEAN)
+    for remote in map(dataset, [f"{server}/plain", f"memory://{tmp_path.name}/plain"]):
+        remote.load_state_dict({**remote.state_dict(), "step": 1})
+        assert ids_of(remote) == [4, 5]
+
+
+@pytest.mark.parametrize("name", ["absent", "*.tfrecord", ""])
+def test_nothing_to_read_is_file_not_found(name, tmp_path):
+    with pytest.raises(FileNotFoundError):
+        dataset(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        gzip.compress(CLEAN),
+        zlib.compress(CLEAN),
+        zlib.compress(CLEAN, 1),
+        gzip.compress(CLEAN[:50]) + gzip.compress(b"") + gzip.compress(CLEAN[50:]) + bytes(9),
+    ],
+    ids=["gzip", "zlib", "fast zlib", "members"],
+)
+def test_compression_is_detected_whatever_the_name(content, tmp_path, chunked):
+    empty = [saved(tmp_path / "a", b""), saved(tmp_path / "b", gzip.compress(b""))]
+    assert ids_of(dataset([*empty, saved(tmp_path / "c", content)])) == list(range(6))
+    assert len(dataset(empty, shuffle=True)) == len(list(dataset(empty))) == 0
+
+
+@pytest.mark.parametrize("size", [376, 35_615, 559_903])
+def test_a_plain_file_may_start_like_a_compressed_one(size, tmp_path):
+    path = saved(tmp_path / "file.gz", framed(bytes(size)))
+    assert rows_of(tkd.TFRecordDataset(path, batch_size=1, raw=True)) == [{"record": bytes(size)}]
+
+
+def test_any_damaged_byte_is_found_and_costs_one_record(tmp_path, chunked):
+    for at in range(len(CLEAN)):
+        path = saved(tmp_path / "file", CLEAN[:at] + bytes([CLEAN[at] ^ 0x40]) + CLEAN[at + 1 :])
+        number = sum(start <= at for start in STARTS) - 1
+        part = "length" if at - STARTS[number] < 12 else "data"
+        message = f"file, record {number} at byte {STARTS[number]}: .*checksum .* {part}"
+        with pytest.raises(tkd.DataError, match=message):
+            dataset(path)
+        rest = dataset(path, on_error="skip", batch_size=1)
+        assert (len(rest), rest.num_skipped) == (5, 1)
+        assert ids_of(rest) == [n for n in range(6) if n != number]
+
+
+def test_lost_bytes_cost_only_their_own_record(tmp_path):
+    path = saved(tmp_path / "file", CLEAN[: STARTS[2] + 15] + CLEAN[STARTS[2] + 25 :])
+    assert ids_of(dataset(path, on_error="skip")) == [0, 1, 3, 4, 5]
+
+
+def test_a_cut_anywhere_inside_a_record_is_found(tmp_path, chunked):
+    for size in set(range(len(CLEAN))) - set(STARTS):
+        path, number = saved(tmp_path / "file", CLEAN[:size]), sum(s <= size for s in STARTS) - 1
+        with pytest.raises(
+            tkd.DataError, match=f"record {number} at byte {STARTS[number]}: .*ends"
+        ):
+            dataset(path)
+        if number:
+            assert ids_of(dataset(path, on_error="skip")) == list(range(number))
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, zlib.compress])
+def test_a_cut_or_damaged_compressed_file_is_found(compress, tmp_path, chunked):
+    content = compress(CLEAN)
+    for size in range(1, len(content)):
+        with pytest.raises(tkd.DataError, match=r"file, record \d at byte"):
+            dataset(saved(tmp_path / "file", content[:size]))
+    for bad in (content[:-1], content[:-1] + bytes([content[-1] ^ 1]), content + b"rubbish"):
+        with pytest.raises(tkd.DataError, match=f"record 6 at byte {len(CLEAN)} once inflated"):
+            dataset(saved(tmp_path / "file", bad))
+        assert ids_of(dataset(tmp_path / "file", on_error="skip")) == list(range(6))
+
+
+def test_a_length_is_not_trusted_past_the_limit(tmp_path):
+    with pytest.raises(tkd.DataError, match=r"record 6 .* over max_record_bytes=268,435,456"):
+        dataset(saved(tmp_path / "file", CLEAN + header(2**64 - 1)))
+    assert ids_of(dataset(tmp_path / "file", on_error="skip")) == list(range(6))
+    path = saved(tmp_path / "file", framed(RECORDS[0], bytes(100), RECORDS[1]))
+    assert ids_of(dataset(path, on_error="skip", max_record_bytes=99)) == [0, 1]
+
+
+@pytest.mark.parametrize("on_error", ["raise", "skip"])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "git lfs pull"),
+        (b"id,text\n1,apple\n2,pear\n", "no TFRecord file: it starts with b'id,text"),
+        (gzip.compress(gzip.compress(CLEAN)), "compressed twice"),
+    ],
+)
+def test_another_kind_of_file_is_named(content, cause, on_error, tmp_path):
+    paths = [saved(tmp_path / "good", CLEAN), saved(tmp_path / "other", content)]
+    with pytest.raises(tkd.DataError, match=f"other, record 0 at byte 0.*{cause}"):
+        dataset(paths, on_error=on_error)
+
+
+def test_skipping_keeps_several_shards_in_step(tmp_path):
+    paths = [
+        saved(tmp_path / "a", framed(b"no", *numbered(3), b"no")),
+        saved(tmp_path / "b", framed(b"no")),
+        saved(tmp_path / "c", gzip.compress(framed(*numbered(2, 3), b"no", *numbered(2, 5))[:-1])),
+    ]
+    for shuffle in (False, True):
+        rest = dataset(paths, on_error="skip", shuffle=shuffle)
+        assert (sorted(ids_of(rest)), rest.num_skipped) == (list(range(6)), 5)
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_file_that_changes_after_indexing_is_refused(shuffle, pack, tmp_path):
+    records = dataset(saved(tmp_path / "file", pack(framed(*numbered(2000)))), shuffle=shuffle)
+    ids_of(records)
+    saved(tmp_path / "file", pack(CLEAN))
+    with pytest.raises(tkd.DataError, match="file has changed"):
+        ids_of(records)
+
+
+def test_the_cached_index_serves_only_the_unchanged_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCHKG_DATA_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("torchkg_data.tfrecord.index_cache.MIN_BYTES", 0)
+    monkeypatch.setattr("torchkg_data.tfrecord.index_cache.MIN_AGE_SECONDS", -1)
+    path = saved(tmp_path / "file", CLEAN)
+    state = dataset(path).state_dict()
+    with monkeypatch.context() as patch:
+        patch.delattr("torchkg_data.tfrecord.index_cache.index_file")
+        assert (ids_of(dataset(path)), dataset(path).state_dict()) == (list(range(6)), state)
+    before = path.stat()
+    while path.stat().st_ctime_ns == before.st_ctime_ns:
+        saved(path, framed(*RECORDS[::-1]))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert ids_of(dataset(path)) == [5, 4, 3, 2, 1, 0]
+    [entry] = (tmp_path / "cache").rglob("*.npz")
+    saved(entry, entry.read_bytes()[:100])
+    assert ids_of(dataset(path)) == [5, 4, 3, 2, 1, 0]
+
+
+def test_a_shuffle_of_large_compressed_shards_mixes_them_in_bounded_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr("torchkg_data.tfrecord.fetching.SEGMENT_BYTES", 200_000)
+    monkeypatch.setattr("torchkg_data._io.compression.CHUNK_BYTES", 20_000)
+    for shard in range(5):
+        with tkd.TFRecordWriter(tmp_path / f"{shard}.gz") as writer:
+            ids = range(1000 * shard, 1000 * shard + 1000)
+            writer.write_batch({"id": ids, "load": [bytes(5000)] * 1000})
+    records = dataset(tmp_path, shuffle=True, batch_size=50)
+    tracemalloc.start()
+    ids, peak = ids_of(records), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert sorted(ids) == list(range(5000))
+    assert len({id // 1000 for id in ids[:50]}) == 4
+    assert peak < 4_000_000  # of 25 MB
+    records.load_state_dict({**records.state_dict(), "epoch": 0, "step": 61})
+    assert ids_of(records) == ids[61 * 50 :]
+
+
+def test_many_threads_decode_the_same_batches(tmp_path, monkeypatch):
+    monkeypatch.setattr("torchkg_data._threads._usable_cores", lambda: 8)
+    with tkd.TFRecordWriter(tmp_path / "file") as writer:
+        writer.write_batch({"id": range(3000), "list": [["a"] * (i % 7) for i in range(3000)]})
+    one, many = (tkd.TFRecordDataset(tmp_path / "file", None, 999, threads=n) for n in (1, 8))
+    assert epoch(one) == epoch(many)

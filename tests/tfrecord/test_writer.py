@@ -1,0 +1,141 @@
+import gzip
+import os
+import zlib
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import torchkg_data as tkd
+from tests.tfrecord.reference import VALUES, example, framed, ids_of, parsed, records_of
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "out.tfrecord"
+
+
+@given(st.data(), st.sampled_from(list(VALUES)))
+def test_protobuf_reads_what_is_written(path, data, dtype):
+    cells = st.lists(VALUES[dtype], max_size=5)
+    rows = data.draw(st.lists(st.tuples(cells, st.lists(cells, max_size=3)), max_size=4))
+    with tkd.TFRecordWriter(path) as writer:
+        for cell, steps in rows:
+            writer.write({"é": cell}, sequences={"steps": steps})
+        writer.write_batch({"é": [cell for cell, _ in rows]})
+    expected = [{"é": cell, "steps": steps} for cell, steps in rows] + [{"é": c} for c, _ in rows]
+    assert list(map(parsed, records_of(path))) == expected
+
+
+def test_integers_of_every_width_have_protobufs_bytes(path):
+    values = [sign * 2**bits + step for bits in range(63) for step in (-1, 0) for sign in (1, -1)]
+    with tkd.TFRecordWriter(path) as writer:
+        writer.write({"x": values})
+    assert path.read_bytes() == framed(example(x=values))
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        (3, [3]),
+        (True, [1]),
+        (np.float64(0.5), [0.5]),
+        ("é", ["é".encode()]),
+        (bytearray(b"a\0"), [b"a\0"]),
+        ((b"a", "b"), [b"a", b"b"]),
+        ([[1, 2], [3, 4]], [1, 2, 3, 4]),
+        (np.arange(4, dtype=">u2").reshape(2, 2).T, [0, 2, 1, 3]),
+        (np.array(["a", "bc"]), [b"a", b"bc"]),
+        (torch.ones(2, dtype=torch.bfloat16, requires_grad=True), [1.0, 1.0]),
+        ([torch.tensor(1), torch.tensor(2)], [1, 2]),
+        (None, []),
+    ],
+)
+def test_each_kind_of_value(value, expected, path):
+    with tkd.TFRecordWriter(path) as writer:
+        writer.write({"x": value})
+        writer.write_batch({"x": [value, value]})
+    assert records_of(path) == [example(x=expected)] * 3
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        2**63,
+        [-(2**63) - 1],
+        np.array([2**63], "u8"),
+        [1, "a"],
+        [1, 2.5],
+        [1, None],
+        [[1], [2, 3]],
+        1e39,
+        {"a": 1},
+        1j,
+        "\ud800",
+    ],
+    ids=ascii,
+)
+def test_a_bad_value_names_its_feature_and_loses_nothing_else(value, path):
+    with tkd.TFRecordWriter(path) as writer:
+        writer.write({"x": 1})
+        with pytest.raises((tkd.DataError, TypeError), match="feature 'bad'"):
+            writer.write({"x": 2, "bad": value})
+        writer.write({"x": 3})
+    assert records_of(path) == [example(x=[1]), example(x=[3])]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [[1], 5, "ab", *(tkd.Ragged(torch.ones(3), torch.tensor(o)) for o in ([0, 4, 3], [0, 1, 9]))],
+)
+def test_a_column_that_does_not_fit_is_named(column, path):
+    with tkd.TFRecordWriter(path) as writer, pytest.raises((tkd.DataError, TypeError), match="'b'"):
+        writer.write_batch({"a": [1, 2], "b": column})
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "unpack"),
+    [
+        ("a.gz", {}, gzip.decompress),
+        ("a.zlib", {}, zlib.decompress),
+        ("a", {"compression": "GZIP"}, gzip.decompress),
+        ("a.gz", {"compression": None}, bytes),
+    ],
+)
+def test_compression_by_suffix_or_option(name, options, unpack, tmp_path):
+    with tkd.TFRecordWriter(tmp_path / name, **options) as writer:
+        writer.write_raw(b"one", b"")
+    assert unpack((tmp_path / name).read_bytes()) == framed(b"one", b"")
+
+
+def test_a_url_can_be_written(tmp_path):
+    url = f"memory://{tmp_path.name}/out.gz"
+    with tkd.TFRecordWriter(url) as writer:
+        writer.write_batch({"id": range(70)})
+    assert ids_of(tkd.TFRecordDataset(url, batch_size=9)) == list(range(70))
+
+
+def test_the_file_appears_only_on_a_clean_close(path):
+    def fail_midway():
+        with tkd.TFRecordWriter(path) as writer:
+            writer.write_raw(b"new")
+            raise KeyboardInterrupt
+
+    writer = tkd.TFRecordWriter(path)
+    writer.write_raw(b"old")
+    assert not path.exists()
+    writer.close()
+    writer.close()
+    with pytest.raises(ValueError, match="closed"):
+        writer.write_raw(b"late")
+    with pytest.raises(KeyboardInterrupt):
+        fail_midway()
+    assert (records_of(path), os.listdir(path.parent)) == ([b"old"], [path.name])
+
+
+def test_a_writer_that_is_dropped_says_where_its_records_are(path):
+    with pytest.warns(UserWarning, match=r"never closed.*\.tmp"):
+        tkd.TFRecordWriter(path).write_raw(b"one")
+    assert [records_of(draft) for draft in path.parent.iterdir()] == [[b"one"]]

@@ -1,0 +1,111 @@
+"""Opens local paths and fsspec URLs alike."""
+
+import errno
+import glob
+import io
+import os
+import re
+from typing import Any, BinaryIO
+
+PathLike = str | os.PathLike[str]
+
+_URL = re.compile(r"[a-zA-Z][\w+.-]+(://|::)")
+_STAMP_KEYS = ("size", "ETag", "etag", "generation", "mtime", "LastModified", "updated", "created")
+
+
+def location(path: Any) -> str:
+    """A URL as it is, and anything local as a path with its `~` expanded."""
+    if not isinstance(path, (str, bytes, os.PathLike)):
+        raise TypeError(f"expected a path or a URL, not {type(path).__name__}")
+    text = os.fsdecode(path)
+    if text.startswith("file://"):
+        return file_system(text)[1]
+    return text if is_url(text) else os.path.expanduser(text)
+
+
+def absolute(path: str) -> str:
+    return path if is_url(path) else os.path.abspath(path)
+
+
+def is_url(path: str) -> bool:
+    return _URL.match(path) is not None
+
+
+def is_web(path: str) -> bool:
+    return path.startswith(("http://", "https://"))
+
+
+def file_system(url: str) -> tuple[Any, str]:
+    import fsspec
+
+    system, inner = fsspec.core.url_to_fs(url)
+    return system, inner
+
+
+def open_binary(path: str) -> BinaryIO:
+    if not is_url(path):
+        return open(path, "rb")
+    system, inner = file_system(path)
+    if system.protocol == "memory":
+        # It would hand every reader one object, with one position.
+        return io.BytesIO(system.cat_file(inner))
+    # A streamed download works with servers that cannot send a range.
+    options = {"block_size": 0} if is_web(path) else {}
+    file: BinaryIO = system.open(inner, "rb", **options)
+    return file
+
+
+def stamp(path: str) -> tuple[Any, ...]:
+    """Something that changes when the file does. It starts with the size, or None."""
+    if not is_url(path):
+        return local_stamp(os.stat(path))
+    system, inner = file_system(path)
+    system.invalidate_cache(inner)
+    info = system.info(inner)
+    return tuple(info.get(key) for key in _STAMP_KEYS)
+
+
+def local_stamp(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_size, status.st_mtime_ns, status.st_ino
+
+
+def files_in(path: str) -> dict[str, str] | None:
+    """A folder's files by name, in order; None if `path` is no folder."""
+    if not is_url(path):
+        if not os.path.isdir(path):
+            return None
+        with os.scandir(path) as listing:
+            return dict(sorted((entry.name, entry.path) for entry in listing if not entry.is_dir()))
+    system, inner = file_system(path)
+    # A web server cannot be asked whether a URL is a folder.
+    if is_web(path) and not path.endswith("/"):
+        return None
+    if not system.isdir(inner):
+        return None
+    entries = (entry for entry in system.ls(inner, detail=True) if entry["type"] == "file")
+    names = sorted(entry["name"].rpartition("/")[2] for entry in entries)
+    return {name: _sibling(path, inner, f"{inner.rstrip('/')}/{name}") for name in names}
+
+
+def matches(pattern: str) -> list[str]:
+    """The file of that very name, or else those that the pattern matches, in order."""
+    if not is_url(pattern):
+        found = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
+        found = [path for path in found if not os.path.isdir(path)]
+    else:
+        system, inner = file_system(pattern)
+        found = [pattern]
+        if "*" in inner or not system.exists(inner):
+            entries = system.glob(inner, detail=True).items()
+            found = [_sibling(pattern, inner, p) for p, info in entries if info["type"] == "file"]
+    if not found:
+        raise FileNotFoundError(errno.ENOENT, "No file matches", pattern)
+    return sorted(found)
+
+
+def _sibling(url: str, inner: str, other: str) -> str:
+    """The URL of `other`, on the host and behind the chain of protocols that `url` has."""
+    head, found, tail = url.rpartition(inner.strip("/"))
+    if not found or not inner.strip("/"):
+        return str(file_system(url)[0].unstrip_protocol(other))
+    return head + other.lstrip("/") + tail.lstrip("/")

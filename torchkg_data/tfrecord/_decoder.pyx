@@ -1,0 +1,198 @@
+"""Wraps the decoder of Examples: allocates a batch's arrays, and fills them without the GIL."""
+
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.ref cimport Py_XDECREF, Py_XINCREF, PyObject
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libcpp.memory cimport unique_ptr
+from libcpp.string cimport string
+from libcpp.vector cimport vector
+
+from torchkg_data._pool cimport Parallel, parallel
+from torchkg_data.tfrecord._framing cimport Bytes, Pieces, Window
+
+import numpy as np
+import torch
+
+from torchkg_data._pool import cpu_path
+from torchkg_data.tfrecord.faults import RecordFaults
+from torchkg_data.tfrecord.ragged import FeatureList, Ragged
+
+
+cdef extern from "decoder.hpp" namespace "tkd" nogil:
+    const int kBytes, kFloat, kInt64
+
+    cdef cppclass FeatureSpec:
+        string name
+        int kind
+        bint sequence, pad
+        int64_t length
+        const void* defaults
+        bint fixed_size()
+
+    ctypedef struct Target:
+        void* values
+        int64_t* value_offsets
+        int64_t* step_offsets
+        int64_t* step_values
+
+    ctypedef struct Finding:
+        int fault
+        int32_t feature
+        int64_t found
+
+    cdef cppclass FeatureTable:
+        FeatureTable(vector[FeatureSpec]) except +
+
+    cdef cppclass BatchDecoder:
+        BatchDecoder(const FeatureTable*, const Pieces&, const int64_t*, uint32_t, int, Parallel) except +
+        bint first_pass() except +
+        bint second_pass() except +
+        vector[Bytes] records
+        vector[Finding] findings
+        vector[Target] targets
+
+
+cdef object empty = np.empty
+cdef object from_numpy = torch.from_numpy
+cdef object INT64 = np.dtype(np.int64)
+cdef object OBJECT = np.dtype(object)
+cdef tuple DTYPES = (None, np.dtype((np.void, sizeof(Bytes))), np.dtype(np.float32), INT64)
+
+
+cdef void* address(array) except? NULL:
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    PyBuffer_Release(&view)
+    return view.buf
+
+
+cdef object strings(const Bytes* views, shape):
+    """An object array of bytes."""
+    array = empty(shape, OBJECT)
+    cdef PyObject** slots = <PyObject**>address(array)
+    cdef Py_ssize_t i, size = array.size
+    for i in range(size):
+        value = PyBytes_FromStringAndSize(<const char*>views[i].data, views[i].size)
+        Py_XINCREF(<PyObject*>value)
+        Py_XDECREF(slots[i])
+        slots[i] = <PyObject*>value
+    return array
+
+
+cdef int raise_faults(BatchDecoder* batch) except -1:
+    raise RecordFaults([
+        (row, batch.findings[row].fault, batch.findings[row].feature, batch.findings[row].found)
+        for row in range(batch.findings.size())
+        if batch.findings[row].fault
+    ])
+
+
+cdef class Decoder:
+    """Decodes by (name, kind, is a sequence, shape or None, defaults or None, pad) for each feature.
+
+    With None for the features, a batch is the records as they are.
+    """
+
+    cdef unique_ptr[FeatureTable] table
+    cdef vector[FeatureSpec] specs
+    cdef list names, shapes, borrowed
+    cdef int cpu_path
+
+    def __cinit__(self, features):
+        cdef FeatureSpec spec
+        self.names, self.shapes, self.borrowed = [], [], []
+        self.cpu_path = cpu_path()
+        if features is None:
+            return
+        for name, kind, sequence, shape, defaults, pad in features:
+            if kind not in (kBytes, kFloat, kInt64) or min(shape or [0]) < 0:
+                raise ValueError(f"the feature {name!r} has a bad kind or shape")
+            spec.name, spec.kind, spec.sequence, spec.pad = name.encode(), kind, sequence, pad
+            spec.length = -1 if shape is None else np.prod(shape, dtype=object)
+            spec.defaults = NULL if defaults is None else self.keep(defaults, kind, spec.length)
+            self.specs.push_back(spec)
+            self.names.append(name)
+            self.shapes.append(tuple(shape or ()))
+        self.table.reset(new FeatureTable(self.specs))
+
+    cdef void* keep(self, defaults, int kind, int64_t length) except NULL:
+        cdef Bytes* views
+        cdef bytes text
+        if len(defaults) != length:
+            raise ValueError("there must be a default for each value")
+        array = empty(length + 1, DTYPES[kind])
+        self.borrowed += [array, tuple(defaults) if kind == kBytes else None]
+        if kind == kBytes:
+            views = <Bytes*>address(array)
+            for i, text in enumerate(defaults):
+                views[i].data, views[i].size = <const uint8_t*>text, len(text)
+        else:
+            array[:length] = defaults
+        return address(array)
+
+    def decode(self, Window window not None, const int64_t[::1] offsets not None, uint32_t threads):
+        """The batch of the records at `offsets`. Raises RecordFaults with every bad one."""
+        cdef Py_ssize_t rows = offsets.shape[0]
+        if not 0 < rows < 2**31:
+            raise ValueError("the number of records is out of range")
+        cdef unique_ptr[BatchDecoder] owner
+        owner.reset(
+            new BatchDecoder(self.table.get(), window.pieces, &offsets[0], rows, self.cpu_path, parallel(threads))
+        )
+        cdef BatchDecoder* batch = owner.get()
+        cdef size_t f
+        cdef bint sound
+        cdef list arrays = [self.allocate(f, &batch.targets[f], rows) for f in range(self.specs.size())]
+        with nogil:
+            sound = batch.first_pass()
+        if not sound:
+            raise_faults(batch)
+        if not self.table:
+            return {"record": strings(batch.records.data(), rows)}
+        for f in range(self.specs.size()):
+            if not self.specs[f].fixed_size():
+                self.allocate_measured(f, &batch.targets[f], rows, arrays[f])
+        with nogil:
+            sound = batch.second_pass()
+        if not sound:
+            raise_faults(batch)
+        return {self.names[f]: self.finish(f, arrays[f]) for f in range(self.specs.size())}
+
+    cdef list allocate(self, size_t f, Target* target, Py_ssize_t rows):
+        """The arrays of a Target, in its order, as far as their sizes are known."""
+        cdef list arrays = [None, None, None, None]
+        if self.specs[f].fixed_size():
+            arrays[0] = empty((rows,) + <tuple>self.shapes[f], DTYPES[self.specs[f].kind])
+            target.values = address(arrays[0])
+            return arrays
+        arrays[1] = empty(rows + 1, INT64)
+        target.value_offsets = <int64_t*>address(arrays[1])
+        if self.specs[f].sequence:
+            arrays[2] = empty(rows + 1, INT64)
+            target.step_offsets = <int64_t*>address(arrays[2])
+        return arrays
+
+    cdef int allocate_measured(self, size_t f, Target* target, Py_ssize_t rows, list arrays) except -1:
+        cdef FeatureSpec* spec = &self.specs[f]
+        if spec.length >= 0:
+            arrays[0] = empty((target.step_offsets[rows],) + <tuple>self.shapes[f], DTYPES[spec.kind])
+        else:
+            arrays[0] = empty(target.value_offsets[rows], DTYPES[spec.kind])
+            if spec.sequence:
+                arrays[3] = np.zeros(target.step_offsets[rows] + 1, INT64)
+                target.step_values = <int64_t*>address(arrays[3])
+        target.values = address(arrays[0])
+        return 0
+
+    cdef object finish(self, size_t f, list arrays):
+        cdef FeatureSpec* spec = &self.specs[f]
+        values = arrays[0]
+        values = strings(<Bytes*>address(values), values.shape) if spec.kind == kBytes else from_numpy(values)
+        if spec.fixed_size():
+            return values
+        if not spec.sequence:
+            return Ragged(values, from_numpy(arrays[1]))
+        if spec.length < 0:
+            values = Ragged(values, from_numpy(arrays[3]))
+        return FeatureList(values, from_numpy(arrays[2]))

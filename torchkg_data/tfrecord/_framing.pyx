@@ -1,0 +1,81 @@
+"""Wraps TFRecord's framing: finds sound records, and holds the bytes that they are read from."""
+
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+
+import numpy as np
+
+from torchkg_data._pool import cpu_path
+
+
+cdef extern from "framing.hpp" namespace "tkd" nogil:
+    ctypedef struct Scan:
+        uint64_t count, consumed, digest
+        int fault
+        uint64_t length
+
+    Scan scan_records(Bytes, uint64_t, int, uint64_t, int64_t*)
+    uint64_t native_find_header "tkd::find_header"(Bytes, int)
+
+
+cdef extern from *:
+    """
+    #ifdef _WIN32
+    static void advise_random(void*, size_t) {}
+    #else
+    #include <sys/mman.h>
+    static void advise_random(void* start, size_t size) { posix_madvise(start, size, POSIX_MADV_RANDOM); }
+    #endif
+    """
+    void advise_random(void*, size_t)
+
+
+cdef Bytes as_bytes(const uint8_t[::1] data):
+    cdef Bytes result
+    result.data = NULL
+    result.size = data.shape[0]
+    if result.size:
+        result.data = &data[0]
+    return result
+
+
+def scan(const uint8_t[::1] data not None, uint64_t limit, uint64_t digest):
+    """The offsets of the sound records that `data` starts with, their end, and the new digest.
+
+    Then the fault of what follows them, and the length that it states.
+    """
+    cdef int64_t[::1] offsets = np.empty(data.shape[0] // 16 + 1, np.int64)
+    cdef int path = cpu_path()
+    cdef Bytes view = as_bytes(data)
+    cdef Scan found
+    with nogil:
+        found = scan_records(view, limit, path, digest, &offsets[0])
+    return offsets.base[:found.count], found.consumed, found.digest, found.fault, found.length
+
+
+def find_header(const uint8_t[::1] data not None):
+    """The first offset that has a sound header, or too few bytes left to tell."""
+    return native_find_header(as_bytes(data), cpu_path())
+
+
+cdef class Window:
+    """The parts that are in memory of a dataset's files: (offset, bytes) pairs, ascending."""
+
+    def __cinit__(self, pieces):
+        cdef Py_buffer view
+        cdef Bytes piece
+        for start, data in pieces:
+            self.pieces.starts.push_back(start)
+            PyObject_GetBuffer(data, &view, PyBUF_SIMPLE)
+            self.views.push_back(view)
+            piece.data, piece.size = <const uint8_t*>view.buf, view.len
+            self.pieces.bytes.push_back(piece)
+
+    def __dealloc__(self):
+        for i in range(self.views.size()):
+            PyBuffer_Release(&self.views[i])
+
+    def expect_random_reads(self):
+        """Tell the system not to read ahead in these mapped files."""
+        for i in range(self.views.size()):
+            advise_random(self.views[i].buf, self.views[i].len)

@@ -1,0 +1,148 @@
+"""Turns what a user writes into flat, typed columns for the encoder."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from torchkg_data.errors import DataError
+from torchkg_data.tfrecord.ragged import FeatureList, Ragged
+
+_NO_KIND, _STRING, _FLOAT, _INT = range(4)
+_KIND_NAMES = {_STRING: "strings", _FLOAT: "floats", _INT: "integers"}
+_STRINGS = (str, bytes, bytearray, memoryview)
+_KIND_OF_TYPES = (
+    (_STRINGS, _STRING),
+    ((float, np.floating), _FLOAT),
+    ((int, np.integer, np.bool_), _INT),
+)
+
+
+class Column(NamedTuple):
+    """A cell is one Feature: a record's, or that of one step of a sequence."""
+
+    name: str
+    kind: int
+    values: Any
+    cells: int
+    cell_offsets: Any = None  # None if the cells are of one length
+    step_offsets: Any = None  # None unless this is a sequence
+
+    @property
+    def rows(self) -> int:
+        return self.cells if self.step_offsets is None else len(self.step_offsets) - 1
+
+
+def one_cell(name: str, value: Any) -> Column:
+    return Column(name, *_typed(name, _flat(name, value)), 1)
+
+
+def one_sequence(name: str, steps: Any) -> Column:
+    cells = column(name, steps)
+    return cells._replace(step_offsets=[0, cells.cells])
+
+
+def column(name: str, rows: Any) -> Column:
+    """From an array [B, ...], a Ragged, a FeatureList, or a list with a value for each row."""
+    if isinstance(rows, Ragged):
+        offsets = _array(rows.offsets)
+        if offsets.ndim != 1 or not len(offsets) or offsets.dtype.kind not in "iu":
+            raise DataError(f"the offsets of the feature {name!r} must be a list of integers")
+        if isinstance(rows, FeatureList) or isinstance(rows.values, Ragged):
+            return column(name, rows.values)._replace(step_offsets=offsets)
+        cell = one_cell(name, rows.values)
+        if np.ndim(rows.values) > 1:
+            offsets = offsets * (len(cell.values) // max(1, len(rows.values)))
+        return cell._replace(cells=len(offsets) - 1, cell_offsets=offsets)
+    if hasattr(rows, "__array__"):
+        rows = _array(rows)
+        if rows.ndim > 1 or (rows.ndim and rows.dtype != object):
+            return one_cell(name, rows)._replace(cells=len(rows))
+        rows = rows.tolist()
+    if not isinstance(rows, Sequence) or isinstance(rows, _STRINGS):
+        raise TypeError(f"the feature {name!r} needs a value for each row, not {rows!r:.40}")
+    if not any(map(_is_many, set(map(type, rows)))):
+        return Column(name, *_typed(name, rows), len(rows))
+    cells = [_flat(name, row) for row in rows]
+    offsets = np.cumsum([0, *map(len, cells)])
+    if all(isinstance(cell, np.ndarray) and cell.dtype == cells[0].dtype for cell in cells):
+        return Column(name, *_typed(name, np.concatenate(cells)), len(cells), offsets)
+    return Column(name, *_typed(name, [v for cell in cells for v in cell]), len(cells), offsets)
+
+
+def _array(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        # NumPy has no bfloat16 or float8.
+        narrow = value.is_floating_point() and value.element_size() < 4
+        return (value.float() if narrow else value).numpy(force=True)
+    return np.asarray(value)
+
+
+def _is_many(kind: type) -> bool:
+    """Whether a value of this type may stand for no values, or several."""
+    if issubclass(kind, (*_STRINGS, np.generic)):
+        return False
+    return kind is type(None) or issubclass(kind, Sequence) or hasattr(kind, "__array__")
+
+
+def _flat(name: str, value: Any) -> Any:
+    """One Feature's values, as a flat array or list."""
+    if not _is_many(type(value)):
+        return [value]
+    if value is None:
+        return []
+    if hasattr(value, "__array__"):
+        return _array(value).ravel()
+    if not any(map(_is_many, set(map(type, value)))):
+        return value
+    parts = [_flat(name, item) for item in value]
+    if len(set(map(len, parts))) > 1 or any(item is None for item in value):
+        raise DataError(
+            f"the feature {name!r} mixes lists of different lengths, or holds None. The steps of "
+            "a SequenceExample go in `sequences`"
+        )
+    return [item for part in parts for item in part]
+
+
+def _typed(name: str, values: Any) -> tuple[int, Any]:
+    """The kind of flat values, and the values as the encoder takes them."""
+    if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
+        kind = _FLOAT if values.dtype.kind == "f" else _INT
+    else:
+        is_array = isinstance(values, np.ndarray)
+        if is_array and values.dtype.kind not in "OSUT":
+            raise TypeError(f"the feature {name!r} holds {values.dtype}, which TFRecord cannot")
+        values = values.tolist() if is_array else values
+        types = set(map(type, values))
+        if types == {bytes}:
+            return _STRING, values
+        kinds = {_kind_of(name, kind) for kind in types}
+        if len(kinds) > 1:
+            mixed = " and ".join(_KIND_NAMES[kind] for kind in sorted(kinds))
+            raise DataError(f"the feature {name!r} mixes {mixed}: convert them to one type")
+        kind = kinds.pop() if kinds else _STRING if is_array else _NO_KIND
+    try:
+        if kind == _STRING:
+            return kind, [v.encode() if isinstance(v, str) else bytes(v) for v in values]
+        if kind == _FLOAT:
+            with np.errstate(over="raise"):
+                return kind, np.ascontiguousarray(values, np.float32)
+        if not isinstance(values, np.ndarray):
+            return kind, np.fromiter(map(int, values), np.int64, len(values))
+        if values.dtype.kind == "u" and values.max(initial=0).item() >= 2**63:
+            raise OverflowError
+        return kind, np.ascontiguousarray(values, np.int64)
+    except OverflowError:
+        raise DataError(f"the feature {name!r} has an integer beyond 64 signed bits") from None
+    except FloatingPointError:
+        raise DataError(f"the feature {name!r} has a number too large for float32") from None
+    except UnicodeEncodeError as error:
+        raise DataError(f"the feature {name!r} has text that is not Unicode: {error}") from None
+
+
+def _kind_of(name: str, given: type) -> int:
+    for types, kind in _KIND_OF_TYPES:
+        if issubclass(given, types):
+            return kind
+    raise TypeError(f"the feature {name!r} holds a {given.__name__}, which TFRecord cannot")

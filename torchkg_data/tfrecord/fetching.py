@@ -1,0 +1,190 @@
+"""Brings the records at some positions of an epoch into memory, in one of three ways."""
+
+import bisect
+import itertools
+import os
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from torchkg_data._io.opening import is_web, local_stamp
+from torchkg_data.loading._order import shuffled_rows
+from torchkg_data.tfrecord._framing import Window
+from torchkg_data.tfrecord.shards import Offsets, Shards
+from torchkg_data.tfrecord.stream import Stream
+
+# These two decide the order of a shuffled epoch, so they are part of every such batch.
+MIXED_SHARDS = 4
+SEGMENT_BYTES = 1 << 24
+
+
+class Run(NamedTuple):
+    """Consecutive rows of one shard."""
+
+    shard: int
+    first: int
+    end: int
+
+
+class InOrder:
+    """Reads just the bytes of each batch. One thread of one process uses an instance."""
+
+    def __init__(self, shards: Shards, seed: int = 0) -> None:
+        self.shards, self.seed = shards, seed
+        self._streams: dict[int, Stream] = {}
+
+    def fetch(self, epoch: int, first: int, count: int) -> tuple[Window, Offsets]:
+        runs = list(self._runs(first, count))
+        parts = [self.shards.offsets[run.first : run.end] for run in runs]
+        if len(runs) == 1:
+            return Window([self._read(runs[0])]), parts[0]
+        # Positions past the end start again from row 0, so two runs may have the same start.
+        pieces = sorted(map(self._read, runs), key=lambda piece: (piece[0], len(piece[1])))
+        return Window(pieces), np.concatenate(parts)
+
+    def _runs(self, first: int, count: int) -> Iterator[Run]:
+        while count:
+            first %= len(self.shards)
+            shard = self.shards.shard_of(first)
+            end = min(first + count, self.shards.first_rows[shard + 1])
+            yield Run(shard, first, end)
+            first, count = end, count - (end - first)
+
+    def _read(self, run: Run) -> tuple[int, Any]:
+        shard = self.shards.shards[run.shard]
+        start, end = self.shards.extent(*run)
+        position = start - self.shards.first_bytes[run.shard]
+        if shard.mappable:
+            with open(shard.path, "rb") as file:
+                shard.require_unchanged(local_stamp(os.fstat(file.fileno())))
+                file.seek(position)
+                return start, file.read(end - start)
+        # A stream is put back only after a read that succeeded.
+        stream = self._streams.pop(run.shard, None)
+        seeks = shard.compression is None and not is_web(shard.path)
+        far = SEGMENT_BYTES if seeks else position
+        if stream is None or not 0 <= position - stream.position <= far:
+            shard.require_unchanged()
+            stream = Stream(shard.path, shard.compression, position if seeks else 0)
+        stream.skip(position - stream.position)
+        data = stream.peek(end - start)[: end - start]
+        stream.skip(end - start)
+        if run.end < self.shards.first_rows[run.shard + 1]:
+            self._streams[run.shard] = stream
+            if len(self._streams) > MIXED_SHARDS:
+                del self._streams[next(iter(self._streams))]
+        return start, data
+
+    def walk(self, rows: int | None = None) -> Iterator[tuple[Window, Offsets]]:
+        """The first `rows` records, or all, a few megabytes at a time."""
+        first, offsets = 0, self.shards.offsets[:rows]
+        while first < len(offsets):
+            end = min(first + 4096, int(np.searchsorted(offsets, offsets[first] + (1 << 22))))
+            yield self.fetch(0, first, end - first)
+            first = end
+
+
+class Mapped:
+    """A global shuffle of plain local files, which the system pages in and out."""
+
+    def __init__(self, shards: Shards, seed: int) -> None:
+        import pyarrow
+
+        self.shards, self.seed = shards, seed
+        self._next_check = 0.0
+        self._check()
+        pieces = []
+        for shard, start in zip(shards.shards, shards.first_bytes, strict=False):
+            if shard.stamp[0]:
+                # Unlike Python's, Arrow's mapping keeps no descriptor open.
+                with pyarrow.memory_map(shard.path) as file:
+                    pieces.append((start, file.read_buffer()))
+        self._window = Window(pieces)
+        if shards.first_bytes[-1] > _physical_memory() // 2:
+            self._window.expect_random_reads()
+
+    def _check(self) -> None:
+        """Reading past the end of a mapped file that has shrunk kills the process."""
+        start = time.perf_counter()
+        if start >= self._next_check:
+            for shard in self.shards.shards:
+                shard.require_unchanged()
+            # As often as a twentieth of the time allows, which for a few files is every batch.
+            self._next_check = start + 20 * (time.perf_counter() - start)
+
+    def fetch(self, epoch: int, first: int, count: int) -> tuple[Window, Offsets]:
+        if first < count:
+            self._next_check = 0.0
+        self._check()
+        rows = shuffled_rows(self.seed, epoch, len(self.shards), first, count)
+        return self._window, self.shards.offsets.take(rows)
+
+
+class InRounds(InOrder):
+    """A shuffle for files that can only be read forward.
+
+    The shards are shuffled and taken a few at a time. A round holds the next segment of each of
+    those, and shuffles their records together.
+    """
+
+    def __init__(self, shards: Shards, seed: int) -> None:
+        super().__init__(shards, seed)
+        self._segments = [runs for s in range(len(shards.shards)) if (runs := self._cut(s))]
+        self._epoch = -1
+        self._held: tuple[int, int] | None = None
+
+    def _cut(self, shard: int) -> list[Run]:
+        first, end = self.shards.first_rows[shard : shard + 2]
+        marks = range(
+            self.shards.first_bytes[shard], self.shards.first_bytes[shard + 1], SEGMENT_BYTES
+        )
+        rows = sorted({first, end, *np.searchsorted(self.shards.offsets, marks).tolist()})
+        return [Run(shard, *bounds) for bounds in itertools.pairwise(rows)]
+
+    def _plan(self, epoch: int) -> None:
+        order = shuffled_rows(self.seed, epoch, len(self._segments), 0, len(self._segments))
+        self._rounds = [
+            sorted(filter(None, runs))
+            for at in range(0, len(order), MIXED_SHARDS)
+            for runs in itertools.zip_longest(
+                *(self._segments[s] for s in order[at : at + MIXED_SHARDS])
+            )
+        ]
+        sizes = (sum(run.end - run.first for run in runs) for runs in self._rounds)
+        self._starts = [0, *itertools.accumulate(sizes)]
+        self._epoch = epoch
+
+    def _hold(self, epoch: int, number: int) -> None:
+        self._held, self._pieces = None, []
+        runs = self._rounds[number]
+        self._pieces = list(map(self._read, runs))
+        offsets = np.concatenate([self.shards.offsets[run.first : run.end] for run in runs])
+        # The epoch's shuffle has used (seed, epoch), so a round takes a seed of its own.
+        seed = (self.seed + (number + 1) * 0x9E3779B97F4A7C15) % 2**64
+        self._offsets = offsets[shuffled_rows(seed, epoch, len(offsets), 0, len(offsets))]
+        self._held = (epoch, number)
+
+    def fetch(self, epoch: int, first: int, count: int) -> tuple[Window, Offsets]:
+        if epoch != self._epoch:
+            self._plan(epoch)
+        pieces: dict[int, Any] = {}
+        parts = []
+        while count:
+            first %= len(self.shards)
+            number = bisect.bisect_right(self._starts, first) - 1
+            if self._held != (epoch, number):
+                self._hold(epoch, number)
+            part = self._offsets[first - self._starts[number] :][:count]
+            pieces.update(self._pieces)
+            parts.append(part)
+            first, count = first + len(part), count - len(part)
+        return Window(sorted(pieces.items())), np.concatenate(parts)
+
+
+def _physical_memory() -> int:
+    try:
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    except (AttributeError, ValueError, OSError):
+        return 2**63

@@ -1,0 +1,124 @@
+"""Descriptions of features, and the schema that names them."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from torchkg_data._arguments import choice, flag, integer
+
+# A type's position is the number of its list in protobuf's Feature.
+KINDS = (None, "string", "float32", "int64")
+MAX_FIXED_LENGTH = 2**26
+
+
+@dataclass(frozen=True)
+class VarLenFeature:
+    """Any number of "int64", "float32" or "string" values. A batch of it is a `Ragged`."""
+
+    dtype: str
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dtype", _dtype(self.dtype))
+
+
+@dataclass(frozen=True)
+class FixedLenFeature:
+    """Values of one `shape`. A batch of it is [B, *shape].
+
+    Args:
+        dtype: "int64", "float32" or "string".
+        default_value: For a record without the feature: one value for all places, or one for each.
+        pad: Fill up a shorter list with the default and cut a longer one, instead of raising.
+    """
+
+    shape: Any
+    dtype: str
+    default_value: Any = None
+    _: KW_ONLY
+    pad: bool = False
+
+    def __post_init__(self) -> None:
+        sizes = self.shape if isinstance(self.shape, Iterable) else [self.shape]
+        shape = tuple(integer("a size in the shape", size) for size in sizes)
+        integer("the number of values", math.prod(max(1, n) for n in shape), 0, MAX_FIXED_LENGTH)
+        self.__dict__.update(shape=shape, dtype=_dtype(self.dtype), pad=flag("pad", self.pad))
+        if self.default_value is None:
+            if self.pad:
+                raise ValueError("padding needs a default_value to pad with")
+            return
+        given = np.array(self.default_value, object)
+        values = tuple(_converted(value, self.dtype) for value in given.flat)
+        if given.ndim and len(values) != self.length:
+            raise ValueError(f"default_value has {len(values)} values, but the shape is {shape}")
+        self.__dict__["default_value"] = values if given.ndim else values[0]
+
+    @property
+    def length(self) -> int:
+        return int(math.prod(self.shape))
+
+    def _defaults(self) -> tuple[Any, ...] | None:
+        if self.default_value is None or isinstance(self.default_value, tuple):
+            return self.default_value
+        return (self.default_value,) * self.length
+
+
+Feature = FixedLenFeature | VarLenFeature
+
+
+class Schema(Mapping[str, Feature]):
+    """Features by name. `groups` gives the names in each group of the config that it came from."""
+
+    def __init__(
+        self, features: Mapping[str, Feature], groups: Mapping[str, Iterable[str]] | None = None
+    ) -> None:
+        if not isinstance(features, Mapping):
+            raise TypeError(
+                f"a schema maps names to features, and is no {type(features).__name__}. "
+                "get_feature_description makes one from a config"
+            )
+        for name, feature in features.items():
+            if not isinstance(name, str) or not isinstance(feature, Feature):
+                raise TypeError(
+                    f"the feature {name!r} must be named by text, and be a FixedLenFeature or a "
+                    "VarLenFeature. get_feature_description makes a schema from a config"
+                )
+        self._features = dict(features)
+        self.groups = {group: list(names) for group, names in (groups or {}).items()}
+
+    def __getitem__(self, name: str) -> Feature:
+        return self._features[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._features)
+
+    def __len__(self) -> int:
+        return len(self._features)
+
+    def __repr__(self) -> str:
+        return f"Schema({self._features!r})"
+
+
+def _dtype(dtype: Any) -> str:
+    """Our name for a type, which may be given as torch's or NumPy's too."""
+    name = getattr(dtype, "__name__", None) or str(dtype).removeprefix("torch.")
+    return choice("dtype", name, ("int64", "float32", "string"))
+
+
+def _converted(value: Any, dtype: str) -> int | float | bytes:
+    try:
+        if dtype == "string":
+            if isinstance(value, (str, int, float)):
+                return str(value).encode()
+            return bytes(memoryview(value))
+        if dtype == "float32":
+            with np.errstate(over="raise"):
+                np.float32(float(value))
+            return float(value)
+        if isinstance(value, str) or int(value) == value:
+            return integer("it", int(value), -(2**63), 2**63 - 1)
+    except (TypeError, ValueError, ArithmeticError):
+        pass
+    raise ValueError(f"the default_value {value!r} is no {dtype}")

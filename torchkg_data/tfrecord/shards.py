@@ -1,0 +1,133 @@
+"""The files of a dataset, indexed and taken end to end."""
+
+import bisect
+import hashlib
+import os
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from torchkg_data._io import opening
+from torchkg_data._io.progress import Progress
+from torchkg_data.errors import DataError
+from torchkg_data.tfrecord.faults import record_error
+from torchkg_data.tfrecord.index_cache import cached_index
+
+Offsets = NDArray[np.int64]
+
+# What TensorFlow Datasets, Spark and other readers leave beside the records.
+_SIDE_FILES = (
+    ".json",
+    ".txt",
+    ".md",
+    ".pbtxt",
+    ".yaml",
+    ".yml",
+    ".crc",
+    ".idx",
+    ".index",
+    ".tfindex",
+)
+
+
+class Shard(NamedTuple):
+    path: str
+    stamp: tuple[Any, ...]
+    compression: str | None
+    gaps: Offsets  # for each record left out, the number of kept ones before it
+
+    @property
+    def mappable(self) -> bool:
+        return self.compression is None and not opening.is_url(self.path)
+
+    def require_unchanged(self, stamp: tuple[Any, ...] | None = None) -> None:
+        if (stamp or opening.stamp(self.path)) != self.stamp:
+            raise DataError(f"{self.path} has changed since it was indexed: make the dataset again")
+
+
+class Shards:
+    """Shard s holds the rows from `first_rows[s]` and the bytes from `first_bytes[s]`.
+
+    `offsets` has the first byte of each row.
+    """
+
+    def __init__(self, paths: Any, limit: int, skip: bool, progress: bool) -> None:
+        files = [opening.absolute(path) for path in find_files(paths)]
+        stamps = [opening.stamp(path) for path in files]
+        self.shards: list[Shard] = []
+        self.first_rows, self.first_bytes = [0], [0]
+        self.first_damage: str | None = None
+        parts, digest = [], hashlib.sha256()
+        total = sum(stamp[0] or 0 for stamp in stamps)
+        with Progress("indexing", total, show=progress, unit="B") as bar:
+            for path, stamp in zip(files, stamps, strict=True):
+                index = cached_index(path, limit, skip, bar.advance)
+                self.shards.append(Shard(path, stamp, index.compression, index.gaps))
+                parts.append(np.add(index.offsets, self.first_bytes[-1], out=index.offsets))
+                self.first_rows.append(self.first_rows[-1] + len(index.offsets))
+                self.first_bytes.append(self.first_bytes[-1] + index.size)
+                self.first_damage = self.first_damage or index.first_damage
+                digest.update(f"{len(index.offsets)} {index.digest},".encode())
+        self.offsets: Offsets = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        self.digest = digest.hexdigest()[:16]
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    @property
+    def skipped(self) -> int:
+        return sum(len(shard.gaps) for shard in self.shards)
+
+    def shard_of(self, row: int) -> int:
+        return bisect.bisect_right(self.first_rows, row) - 1
+
+    def extent(self, shard: int, first: int, end: int) -> tuple[int, int]:
+        """The bytes that hold one shard's rows from `first` to `end`."""
+        last = end == self.first_rows[shard + 1]
+        return self.offsets.item(first), self.first_bytes[shard + 1] if last else self.offsets.item(
+            end
+        )
+
+    def error(self, offset: int, cause: str) -> DataError:
+        """About the record at `offset`, numbered as it is in its file."""
+        row = int(np.searchsorted(self.offsets, offset))
+        number = self.shard_of(row)
+        shard, record = self.shards[number], row - self.first_rows[number]
+        record += int(np.searchsorted(shard.gaps, record, "right"))
+        offset -= self.first_bytes[number]
+        return record_error(shard.path, record, offset, cause, bool(shard.compression))
+
+    def leave_out(self, offsets: Offsets) -> None:
+        rows = np.searchsorted(self.offsets, offsets)
+        bounds = np.searchsorted(rows, self.first_rows)
+        for number, shard in enumerate(self.shards):
+            own = rows[bounds[number] : bounds[number + 1]] - self.first_rows[number]
+            gaps = np.sort(np.concatenate([shard.gaps, own]))
+            self.shards[number] = shard._replace(gaps=gaps - np.searchsorted(own, gaps))
+        self.first_rows = (self.first_rows - bounds).tolist()
+        self.offsets = np.delete(self.offsets, rows)
+
+
+def find_files(paths: Any) -> list[str]:
+    """The files that a path, a glob, a folder, a URL or a list of those names."""
+    single = isinstance(paths, (str, bytes, os.PathLike)) or not isinstance(paths, Iterable)
+    given = [paths] if single else sorted(paths) if isinstance(paths, set) else list(paths)
+    if not given:
+        raise FileNotFoundError("the list of paths is empty")
+    files = []
+    for path in map(opening.location, given):
+        listing = opening.files_in(path)
+        if listing is None:
+            files += opening.matches(path)
+            continue
+        found = [
+            file
+            for name, file in listing.items()
+            if not name.startswith((".", "_")) and not name.endswith(_SIDE_FILES)
+        ]
+        if not found:
+            raise FileNotFoundError(f"the folder {path} holds no TFRecord files")
+        files += found
+    return files

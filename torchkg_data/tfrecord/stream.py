@@ -1,0 +1,66 @@
+"""A file's content as a buffer that slides forward."""
+
+from collections.abc import Callable, Generator
+
+from torchkg_data._io.compression import CompressionError, chunks
+from torchkg_data._io.opening import open_binary
+
+
+class Stream:
+    """Starts at `position`, which must be 0 in a compressed file or on a web server. Damaged compression ends the
+    content early, and sets `damage`.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        compression: str | None,
+        position: int = 0,
+        advance: Callable[[int], None] = lambda size: None,
+    ) -> None:
+        self.position = position
+        self.damage: str | None = None
+        self._buffer = memoryview(b"")
+        self._chunks = _content(path, compression, position, advance)
+
+    def peek(self, size: int) -> memoryview:
+        """What lies ahead: at least `size` bytes, unless the content ends before."""
+        if len(self._buffer) < size:
+            gathered = bytearray(self._buffer)
+            while len(gathered) < size and (chunk := self._next_chunk()) is not None:
+                gathered += chunk
+            self._buffer = memoryview(gathered)
+        return self._buffer
+
+    def skip(self, size: int) -> None:
+        while size > len(self._buffer) and (chunk := self._next_chunk()) is not None:
+            size -= len(self._buffer)
+            self.position += len(self._buffer)
+            self._buffer = memoryview(chunk)
+        self.position += min(size, len(self._buffer))
+        self._buffer = self._buffer[min(size, len(self._buffer)) :]
+
+    def _next_chunk(self) -> bytes | None:
+        try:
+            return next(self._chunks, None)
+        except CompressionError as error:
+            self.damage = str(error)
+            return None
+
+    def close(self) -> None:
+        self._chunks.close()
+
+
+def _content(
+    path: str, compression: str | None, position: int, advance: Callable[[int], None]
+) -> Generator[bytes, None, None]:
+    with open_binary(path) as file:
+        if position:
+            file.seek(position)
+
+        def read(size: int) -> bytes:
+            data = file.read(size)
+            advance(len(data))
+            return data
+
+        yield from chunks(read, compression)

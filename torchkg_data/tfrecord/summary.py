@@ -1,0 +1,69 @@
+"""Describes TFRecord files, for `torchkg-data inspect`."""
+
+import contextlib
+from typing import Any
+
+from torchkg_data.errors import DataError
+from torchkg_data.tfrecord.dataset import MAX_RECORD_BYTES
+from torchkg_data.tfrecord.decoding import RecordDecoder
+from torchkg_data.tfrecord.fetching import InOrder
+from torchkg_data.tfrecord.indexing import compression_of, starts_with_record
+from torchkg_data.tfrecord.schema import KINDS, Schema, VarLenFeature
+from torchkg_data.tfrecord.shards import Shards
+from torchkg_data.tfrecord.stream import Stream
+from torchkg_data.tfrecord.survey import FeatureFacts, survey
+
+
+def is_tfrecord(path: str) -> bool:
+    with contextlib.closing(Stream(path, compression_of(path))) as stream:
+        return starts_with_record(stream.peek(12))
+
+
+def summarise(paths: Any) -> dict[str, Any]:
+    shards = Shards(paths, MAX_RECORD_BYTES, skip=False, progress=True)
+    examples, features = survey(shards, progress=True)
+    return {
+        "format": "TFRecord",
+        "files": len(shards.shards),
+        "compression": ", ".join(sorted({s.compression or "none" for s in shards.shards})),
+        "records": len(shards),
+        "examples": examples,
+        "features": [
+            {
+                "name": facts.name,
+                "type": " or ".join(str(KINDS[k]) for k in (1, 2, 3) if facts.kinds[k]) or "none",
+                "records": facts.records,
+                "length": _span(facts.length),
+                "steps": _span(facts.steps) if facts.sequence else None,
+                "sample": _sample(shards, facts),
+            }
+            for facts in features
+        ],
+    }
+
+
+def _span(bounds: tuple[int, int]) -> int | str:
+    return bounds[0] if bounds[0] == bounds[1] else f"{bounds[0]} to {bounds[1]}"
+
+
+def _sample(shards: Shards, facts: FeatureFacts) -> str | None:
+    """The start of the feature's value in the first record."""
+    schemas = [Schema({}), Schema({})]
+    schemas[facts.sequence] = Schema({facts.name: VarLenFeature(facts.dtype)})
+    decoder = RecordDecoder(shards, (schemas[0], schemas[1]))
+    try:
+        batch = decoder.decode(*InOrder(shards).fetch(0, 0, 1), 1)
+    except DataError:
+        return None
+    text = _shown(batch[facts.name].tolist()[0])
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_shown, value[:30]))}]"
+    if isinstance(value, bytes):
+        with contextlib.suppress(UnicodeDecodeError):
+            return repr(value.decode()[:60])
+        return repr(value[:60])
+    return f"{value:.7g}" if isinstance(value, float) else str(value)
