@@ -21,7 +21,7 @@ from tests.tfrecord.reference import (
     saved,
     values_of,
 )
-from torchkg_data import FixedLenFeature, VarLenFeature
+from torchkg_data import FixedLenFeature, VarLenFeature, _pool
 
 
 @pytest.fixture
@@ -77,6 +77,21 @@ def test_mutated_examples_read_as_protobuf_reads_them_or_not_at_all(read):
         assert repr(ours) == repr(values_of(features["x"]))
         agreed += 1
     assert agreed > 300
+
+
+@pytest.mark.parametrize("path", _pool.supported_cpu_paths())
+def test_integers_of_any_width_and_number_read_alike_on_every_cpu_path(path, read, monkeypatch):
+    monkeypatch.setenv("TORCHKG_DATA_CPU", path)
+    chance = random.Random(0)
+    rows = [
+        [chance.getrandbits(chance.randint(0, bits)) for _ in range(length)]
+        for bits in (7, 8, 14, 21, 28, 29, 63)
+        for length in [*range(40), 127, 128, 255, 256, 257, 1000]
+    ]
+    schema = {"a": VarLenFeature("int64"), "b": FixedLenFeature([20], "int64", -1, pad=True)}
+    batch = read([example(a=row, b=row) for row in rows], schema)
+    assert batch["a"].tolist() == rows
+    assert batch["b"].tolist() == [(row + [-1] * 20)[:20] for row in rows]
 
 
 @given(st.data(), st.sampled_from(list(VALUES)), st.integers(1, 4))

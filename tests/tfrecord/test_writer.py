@@ -29,8 +29,11 @@ def test_protobuf_reads_what_is_written(path, data, dtype):
     assert list(map(parsed, records_of(path))) == expected
 
 
-def test_integers_of_every_width_have_protobufs_bytes(path):
+@pytest.mark.parametrize("least", [0, -(2**63)])
+@pytest.mark.parametrize("end", [2**7, 2**21, 2**63])
+def test_integers_of_every_width_have_protobufs_bytes(least, end, path):
     values = [sign * 2**bits + step for bits in range(63) for step in (-1, 0) for sign in (1, -1)]
+    values = [value for value in values if least <= value < end]
     with tkd.TFRecordWriter(path) as writer:
         writer.write({"x": values})
     assert path.read_bytes() == framed(example(x=values))

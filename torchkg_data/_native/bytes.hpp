@@ -29,6 +29,17 @@ TKD_INLINE void store_word(uint8_t* at, Word word) {
     std::memcpy(at, &word, sizeof word);
 }
 
+// Quicker than a call of memcmp, for keys.
+TKD_INLINE bool same_bytes(const uint8_t* a, const uint8_t* b, uint64_t size) {
+    uint64_t differ = 0;
+    if (size < 8) {
+        for (uint64_t i = 0; i < size; ++i) differ |= a[i] ^ b[i];
+        return !differ;
+    }
+    for (uint64_t i = 0; i + 8 < size; i += 8) differ |= load_word<uint64_t>(a + i) ^ load_word<uint64_t>(b + i);
+    return !differ && load_word<uint64_t>(a + size - 8) == load_word<uint64_t>(b + size - 8);
+}
+
 // Strict UTF-8: no overlong forms, no surrogates, nothing past U+10FFFF.
 inline bool is_utf8(Bytes text) {
     for (const uint8_t *at = text.data, *end = at + text.size; at < end;) {

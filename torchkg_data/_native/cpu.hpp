@@ -5,16 +5,18 @@
 
 #if defined(__GNUC__)
 #define TKD_INLINE inline __attribute__((always_inline))
+#define TKD_INLINE_LAMBDA __attribute__((always_inline))
 #define TKD_PREFETCH(address) __builtin_prefetch(address)
 #else
 #define TKD_INLINE inline
+#define TKD_INLINE_LAMBDA
 #define TKD_PREFETCH(address) ((void)0)
 #endif
 
 #if defined(__GNUC__) && defined(__x86_64__)
 #define TKD_X86 1
-#define TKD_AVX2 __attribute__((target("avx2,bmi,bmi2,lzcnt")))
-#define TKD_AVX512 __attribute__((target("avx2,bmi,bmi2,lzcnt,avx512f,avx512vl,avx512dq,avx512bw")))
+#define TKD_AVX2 __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt")))
+#define TKD_AVX512 __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt,avx512f,avx512vl,avx512dq,avx512bw")))
 #include <immintrin.h>
 #endif
 

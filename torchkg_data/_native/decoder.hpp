@@ -54,19 +54,20 @@ class FeatureTable {
     const std::vector<FeatureSpec>& specs() const { return specs_; }
     bool with_sequences() const { return with_sequences_; }
 
-    // The feature's number, or -1.
-    TKD_INLINE int32_t find(bool sequence, Bytes key) const {
-        for (size_t slot = first_slot(key);; slot = (slot + 1) & (slots_.size() - 1)) {
-            const int32_t f = slots_[slot];
-            if (f < 0) return f;
-            const FeatureSpec& spec = specs_[f];
-            if (spec.name.size() == key.size && spec.sequence == sequence &&
-                !std::memcmp(spec.name.data(), key.data, key.size))
-                return f;
-        }
+    // The feature's number, or -1. Records mostly have their keys in one order, hence the guess.
+    TKD_INLINE int32_t find(bool sequence, Bytes key, int32_t guess) const {
+        if (guess >= 0 && is(guess, sequence, key)) return guess;
+        for (size_t slot = first_slot(key);; slot = (slot + 1) & (slots_.size() - 1))
+            if (slots_[slot] < 0 || is(slots_[slot], sequence, key)) return slots_[slot];
     }
 
    private:
+    TKD_INLINE bool is(int32_t f, bool sequence, Bytes key) const {
+        const FeatureSpec& spec = specs_[f];
+        return spec.name.size() == key.size && spec.sequence == sequence &&
+               same_bytes(reinterpret_cast<const uint8_t*>(spec.name.data()), key.data, key.size);
+    }
+
     TKD_INLINE size_t first_slot(Bytes key) const {
         uint64_t hash = key.size;
         if (key.size < 8) {
@@ -88,7 +89,7 @@ class BatchDecoder {
     // With no `table`, the records are only checked and found.
     BatchDecoder(const FeatureTable* table, const Pieces& pieces, const int64_t* offsets, uint32_t rows, int cpu_path,
                  Parallel parallel)
-        : records(rows),
+        : records(table ? 0 : rows),
           findings(rows),
           targets(table ? table->specs().size() : 0),
           table_(table),
@@ -96,20 +97,26 @@ class BatchDecoder {
           offsets_(offsets),
           rows_(rows),
           cpu_path_(cpu_path),
-          parallel_(parallel.limited(rows, 2 * kTaskRows)) {
+          parallel_(parallel.limited(rows, kTaskRows)) {
         for (size_t f = 0; f < targets.size(); ++f)
             if (!table->specs()[f].fixed_size()) deferred_.push_back(uint32_t(f));
         kept_.resize(deferred_.size() * rows);
+        vectors_.resize(deferred_.empty() ? 0 : rows);
     }
 
     // Returns whether every record is sound. If so, the targets' offsets are complete.
     bool first_pass() {
         const bool sound = for_each_task([this](uint32_t start, uint32_t end) {
             std::vector<Bytes> values(targets.size());
-            for (uint32_t row = start; row < end; ++row) records[row] = pieces_.from(offsets_[row]);
+            std::vector<int32_t> successors(targets.size() + 1, -1);
+            Bytes found[kTaskRows];
             for (uint32_t row = start; row < end; ++row) {
-                if (row + kAhead < end) prefetch(records[row + kAhead]);
-                findings[row] = read_record(row, values.data());
+                found[row - start] = pieces_.from(offsets_[row]);
+                TKD_PREFETCH(found[row - start].data);
+            }
+            for (uint32_t row = start; row < end; ++row) {
+                if (row + kAhead < end) prefetch(found[row + kAhead - start]);
+                report(row, read_record(row, found[row - start], values.data(), successors.data() + 1));
             }
         });
         for (const Target& target : targets)
@@ -127,16 +134,22 @@ class BatchDecoder {
                    const Bytes* value = &kept_[start * deferred_.size()];
                    for (uint32_t row = start; row < end; ++row)
                        for (const uint32_t f : deferred_)
-                           if (dispatch(f, row, *value++, true).fault) findings[row] = {kDataChecksum, -1, 0};
+                           if (dispatch(table_->specs()[f], targets[f], {row, true, bool(vectors_[row])}, *value++).fault)
+                               report(row, {kDataChecksum, -1, 0});
                });
     }
 
-    std::vector<Bytes> records;
+    std::vector<Bytes> records;  // if there is no table
     std::vector<Finding> findings;
     std::vector<Target> targets;
 
    private:
-    static constexpr uint32_t kTaskRows = 16, kAhead = 2;
+    static constexpr uint32_t kTaskRows = 32, kAhead = 2;
+
+    struct Visit {
+        uint32_t row;
+        bool second, vectors;
+    };
 
     template <class Body>
     bool for_each_task(Body body) {
@@ -144,21 +157,30 @@ class BatchDecoder {
             const uint32_t start = task * kTaskRows;
             body(start, start + std::min(kTaskRows, rows_ - start));
         });
-        return std::all_of(findings.begin(), findings.end(), [](const Finding& f) { return f.fault == kSound; });
+        return sound_.load();
+    }
+
+    // A sound record writes nothing that is shared: moving a line between cores costs as much as it does.
+    TKD_INLINE void report(uint32_t row, Finding finding) {
+        if (finding.fault) findings[row] = finding, sound_.store(false, std::memory_order_relaxed);
     }
 
     static TKD_INLINE void prefetch(Bytes record) {
         for (uint64_t at = 0; at < std::min<uint64_t>(record.size, 640); at += 64) TKD_PREFETCH(record.data + at);
     }
 
-    // `values` is room for where each feature is in the record.
-    Finding read_record(uint32_t row, Bytes* values) {
-        if (const Fault fault = open_record(records[row], INT32_MAX, cpu_path_, records[row])) return {fault, -1, 0};
-        if (!table_) return {};
+    // `values` is room for where each feature is in the record. `successors` has, from index -1, the
+    // feature that came after each in the last record.
+    Finding read_record(uint32_t row, Bytes from, Bytes* values, int32_t* successors) {
+        Bytes record;
+        if (const Fault fault = open_record(from, INT32_MAX, cpu_path_, record)) return {fault, -1, 0};
+        if (!table_) return records[row] = record, Finding{};
         std::fill_n(values, targets.size(), Bytes{nullptr, 0});
         Finding finding = {kMalformed, -1, 0};
-        const auto note = [&](bool sequence, Bytes key, Bytes value) {
-            const int32_t f = table_->find(sequence, key);
+        const FeatureTable& table = *table_;
+        int32_t last = -1;
+        const auto note = [&](bool sequence, Bytes key, Bytes value) TKD_INLINE_LAMBDA {
+            const int32_t f = table.find(sequence, key, successors[last]);
             if (f < 0) {
                 if (is_utf8(key)) return true;
                 finding.fault = kBadKey;
@@ -167,11 +189,17 @@ class BatchDecoder {
             // Of two entries with one key the last counts, but the first must be well formed too.
             if (values[f].data && !well_formed(sequence, values[f])) return false;
             values[f] = value;
+            last = successors[last] = f;
             return true;
         };
-        if (!for_each_entry(records[row], table_->with_sequences(), note)) return finding;
-        for (uint32_t f = 0; f < targets.size(); ++f)
-            if ((finding = dispatch(f, row, values[f], false)).fault) return finding;
+        if (!for_each_entry(record, table_->with_sequences(), note)) return finding;
+        const bool vectors = cpu_path_ != kPortable && from.size - record.size >= kFrameBytes + kVarintOverread;
+        if (!deferred_.empty()) vectors_[row] = vectors;
+        const FeatureSpec* spec = table.specs().data();
+        for (const Target& target : targets) {
+            finding = dispatch(*spec++, target, {row, false, vectors}, values[&target - targets.data()]);
+            if (finding.fault) return {finding.fault, int32_t(&target - targets.data()), finding.found};
+        }
         for (size_t d = 0; d < deferred_.size(); ++d) kept_[row * deferred_.size() + d] = values[deferred_[d]];
         return {};
     }
@@ -185,34 +213,33 @@ class BatchDecoder {
         return sequence ? for_each_step(value, check) : check(value);
     }
 
-    TKD_INLINE Finding dispatch(uint32_t f, uint32_t row, Bytes value, bool second) const {
-        const FeatureSpec& spec = table_->specs()[f];
-        Finding finding = spec.kind == kInt64   ? read<int64_t>(spec, targets[f], row, value, second)
-                          : spec.kind == kFloat ? read<float>(spec, targets[f], row, value, second)
-                                                : read<Bytes>(spec, targets[f], row, value, second);
-        finding.feature = int32_t(f);
-        return finding;
+    static TKD_INLINE Finding dispatch(const FeatureSpec& spec, const Target& target, Visit visit, Bytes value) {
+        return spec.kind == kInt64   ? read<int64_t>(spec, target, visit, value)
+               : spec.kind == kFloat ? read<float>(spec, target, visit, value)
+                                     : read<Bytes>(spec, target, visit, value);
     }
 
     template <class Value>
-    static TKD_INLINE Finding read(const FeatureSpec& spec, const Target& target, uint32_t row, Bytes value,
-                                   bool second) {
-        if (!spec.fixed_size()) return read_variable<Value>(spec, target, row, value, second);
-        Sink<Value> sink = {static_cast<Value*>(target.values) + row * spec.length, uint64_t(spec.length), 0};
+    static TKD_INLINE Finding read(const FeatureSpec& spec, const Target& target, Visit visit, Bytes value) {
+        if (target.value_offsets) return read_variable<Value>(spec, target, visit, value);
+        Value* out = static_cast<Value*>(target.values) + visit.row * spec.length;
+        Sink<Value> sink = {out, uint64_t(spec.length), 0, visit.vectors};
         return read_cell(spec, value, sink);
     }
 
     // Measures a record's part of a column in the first pass, and stores it in the second.
     template <class Value>
-    static Finding read_variable(const FeatureSpec& spec, const Target& target, uint32_t row, Bytes value,
-                                 bool second) {
+    static Finding read_variable(const FeatureSpec& spec, const Target& target, Visit visit, Bytes value) {
+        const uint32_t row = visit.row;
+        const bool second = visit.second;
         const auto extent = [&](const int64_t* offsets) { return uint64_t(offsets[row + 1] - offsets[row]); };
         const uint64_t base = second ? target.value_offsets[row] : 0, room = second ? extent(target.value_offsets) : 0;
         uint64_t values = 0, steps = 0;
         Finding finding = {};
         const auto add_cell = [&](Bytes feature) {
             Sink<Value> sink = {};
-            if (values < room) sink = {static_cast<Value*>(target.values) + base + values, room - values, 0};
+            if (values < room)
+                sink = {static_cast<Value*>(target.values) + base + values, room - values, 0, visit.vectors};
             if (spec.length >= 0) sink.room = std::min<uint64_t>(sink.room, spec.length);
             finding = read_cell(spec, feature, sink);
             values += sink.count;
@@ -253,6 +280,8 @@ class BatchDecoder {
     const uint32_t rows_;
     const int cpu_path_;
     const Parallel parallel_;
+    std::atomic<bool> sound_{true};
+    std::vector<uint8_t> vectors_;    // for each record, as in Sink
     std::vector<uint32_t> deferred_;  // the features that the second pass fills
     std::vector<Bytes> kept_;         // where each record has them
 };

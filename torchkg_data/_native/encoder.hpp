@@ -66,6 +66,8 @@ class BackwardWriter {
         if (seen < 0x80) {
             uint8_t* __restrict out = at -= count;
             for (int64_t i = 0; i < count; ++i) out[i] = uint8_t(values[i]);
+        } else if (seen < 1 << 21) {
+            while (count--) small_varint(uint32_t(values[count]));
         } else {
             while (count--) varint(uint64_t(values[count]));
         }
@@ -74,6 +76,15 @@ class BackwardWriter {
     uint8_t* at;
 
    private:
+    // Of at most three bytes, as token ids are.
+    TKD_INLINE void small_varint(uint32_t value) {
+        const uint32_t size = 1 + (value >= 1 << 7) + (value >= 1 << 14);
+        value += value & ~0x7fU;
+        value += value & ~0x7fffU;
+        store_word(at - 4, ((value | 0x808080U) << (32 - 8 * size)) & 0x7fffffffU);
+        at -= size;
+    }
+
     // The low 56 bits, seven to a byte.
     static TKD_INLINE uint64_t spread(uint64_t x) {
         x = (x & 0x000000000fffffffULL) | (x & 0x00fffffff0000000ULL) << 4;
@@ -98,9 +109,10 @@ class BatchEncoder {
         parts.resize(tasks);
         parallel.for_each(tasks, [&](uint32_t t) {
             uint8_t* const end = memory_.get() + ends[t + 1];
-            BackwardWriter out(end);
-            for (int64_t row = row_of(t + 1); row-- > row_of(t);) largest[t] = std::max(largest[t], record(out, row));
-            parts[t] = {out.at, uint64_t(end - out.at)};
+#ifdef TKD_X86
+            if (cpu_path_ != kPortable) return void(largest[t] = records_avx2(row_of(t), row_of(t + 1), end, parts[t]));
+#endif
+            largest[t] = records(row_of(t), row_of(t + 1), end, parts[t]);
         });
         return *std::max_element(largest.begin(), largest.end());
     }
@@ -124,6 +136,20 @@ class BatchEncoder {
         return total;
     }
 
+    TKD_INLINE uint64_t records(int64_t first, int64_t last, uint8_t* end, Bytes& part) const {
+        BackwardWriter out(end);
+        uint64_t largest = 0;
+        while (last-- > first) largest = std::max(largest, record(out, last));
+        part = {out.at, uint64_t(end - out.at)};
+        return largest;
+    }
+
+#ifdef TKD_X86
+    TKD_AVX2 uint64_t records_avx2(int64_t first, int64_t last, uint8_t* end, Bytes& part) const {
+        return records(first, last, end, part);
+    }
+#endif
+
     TKD_INLINE uint64_t record(BackwardWriter& out, int64_t row) const {
         uint8_t* const end = out.at -= 4;
         if (raw_) {
@@ -146,10 +172,14 @@ class BatchEncoder {
 
     static TKD_INLINE void entry(BackwardWriter& out, const Source& source, int64_t row) {
         const uint8_t* end = out.at;
-        for (int64_t cell = source.first_cell(row + 1); cell-- > source.first_cell(row);) {
-            const uint8_t* cell_end = out.at;
-            feature(out, source, source.first_value(cell), source.first_value(cell + 1));
-            if (source.step_offsets) out.enclose(kFirstField, cell_end);
+        if (!source.step_offsets) {
+            feature(out, source, source.first_value(row), source.first_value(row + 1));
+        } else {
+            for (int64_t cell = source.step_offsets[row + 1]; cell-- > source.step_offsets[row];) {
+                const uint8_t* cell_end = out.at;
+                feature(out, source, source.first_value(cell), source.first_value(cell + 1));
+                out.enclose(kFirstField, cell_end);
+            }
         }
         out.enclose(kSecondField, end);
         out.field(kFirstField, source.name.data(), source.name.size());

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "varints.hpp"
 #include "wire.hpp"
 
 namespace tkd {
@@ -16,8 +17,38 @@ enum Kind : int { kNoKind = 0, kBytes = 1, kFloat = 2, kInt64 = 3 };
 
 constexpr uint32_t kFirstField = make_tag(1, kDelimited), kSecondField = make_tag(2, kDelimited);
 
-// Calls visit(is_sequence, key, value) for each entry, until it returns false. An entry with a
-// field repeated or unknown is refused, since protobuf's own libraries disagree on it.
+struct MapEntry {
+    Bytes key, value;  // null if the entry is malformed
+};
+
+// An entry with a field repeated or unknown is refused: protobuf's own libraries disagree on it.
+inline MapEntry split_any_entry(Bytes entry) {
+    MapEntry found = {{entry.data, 0}, {entry.data, 0}};
+    bool has_key = false, has_value = false;
+    Fields parts(entry);
+    for (Field part; parts.next(part);) {
+        if (part.tag == kFirstField && !has_key) {
+            found.key = part.bytes, has_key = true;
+        } else if (part.tag == kSecondField && !has_value) {
+            found.value = part.bytes, has_value = true;
+        } else {
+            return {};
+        }
+    }
+    return parts.sound() ? found : MapEntry{};
+}
+
+TKD_INLINE MapEntry split_entry(Bytes entry) {
+    // The usual one is a key and then a value, with lengths of one byte.
+    if (entry.size - 4 < 0x80 && entry.data[0] == kFirstField && entry.data[1] <= entry.size - 4) {
+        const uint64_t key = entry.data[1], value = entry.size - 4 - key;
+        if (load_word<uint16_t>(entry.data + 2 + key) == (kSecondField | value << 8))
+            return {{entry.data + 2, key}, {entry.data + 4 + key, value}};
+    }
+    return split_any_entry(entry);
+}
+
+// Calls visit(is_sequence, key, value) for each entry, until it returns false.
 template <class Visit>
 TKD_INLINE bool for_each_entry(Bytes record, bool with_sequences, Visit visit) {
     Fields maps(record);
@@ -26,19 +57,8 @@ TKD_INLINE bool for_each_entry(Bytes record, bool with_sequences, Visit visit) {
         Fields entries(map.bytes);
         for (Field entry; entries.next(entry);) {
             if (entry.tag != kFirstField) continue;
-            Bytes key = {entry.bytes.data, 0}, value = key;
-            bool has_key = false, has_value = false;
-            Fields parts(entry.bytes);
-            for (Field part; parts.next(part);) {
-                if (part.tag == kFirstField && !has_key) {
-                    key = part.bytes, has_key = true;
-                } else if (part.tag == kSecondField && !has_value) {
-                    value = part.bytes, has_value = true;
-                } else {
-                    return false;
-                }
-            }
-            if (!parts.sound() || !visit(map.tag == kSecondField, key, value)) return false;
+            const MapEntry parts = split_entry(entry.bytes);
+            if (!parts.key.data || !visit(map.tag == kSecondField, parts.key, parts.value)) return false;
         }
         if (!entries.sound()) return false;
     }
@@ -59,6 +79,7 @@ template <class Value>
 struct Sink {
     Value* out;
     uint64_t room, count;
+    bool vectors;  // the processor has them, and kVarintOverread bytes follow the record
 };
 
 TKD_INLINE bool add_values(const Field& field, Sink<Bytes>& sink) {
@@ -79,32 +100,16 @@ TKD_INLINE bool add_values(const Field& field, Sink<float>& sink) {
 
 TKD_INLINE bool add_values(const Field& field, Sink<int64_t>& sink) {
     if (field.tag != kFirstField && field.tag != make_tag(1, kVarint)) return true;
-    const uint8_t* __restrict at = field.bytes.data;
-    const uint64_t size = field.bytes.size, room = sink.room;
-    int64_t* __restrict out = sink.out;
-    uint64_t count = sink.count;
-    if (count + size <= room) {
-        // Masks and labels take a byte for each value.
-        uint8_t seen = 0;
-        for (uint64_t i = 0; i < size; ++i) seen |= at[i], out[count + i] = at[i];
-        if (seen < 0x80) return sink.count += size, true;
+#ifdef TKD_X86
+    if (sink.vectors && field.bytes.size >= 4 && sink.room && !sink.count &&
+        read_short_varints(field.bytes, sink.out, sink.room, sink.count))
+        return true;
+#endif
+    if (field.bytes.size == 1 && field.bytes.data[0] < 0x80 && sink.count < sink.room) {
+        sink.out[sink.count++] = field.bytes.data[0];
+        return true;
     }
-    // The lengths of ids are as good as random, so no branch depends on them.
-    uint64_t i = 0, value = 0, shift = 0, longest = 0;
-    const auto step = [&](uint64_t byte) {
-        const uint64_t continues = 0 - (byte >> 7);
-        longest = std::max(longest, shift);
-        value &= continues;
-        shift = (shift + 7) & continues;
-        count += 1 + continues;
-    };
-    for (; i < size && count < room; step(at[i++])) {
-        value |= uint64_t(at[i] & 0x7f) << (shift & 63);
-        out[count] = int64_t(value);
-    }
-    while (i < size) step(at[i++]);
-    sink.count = count;
-    return shift == 0 && longest < 70;
+    return read_varints(field.bytes, sink.out, sink.room, sink.count);
 }
 
 template <class Value>
@@ -127,7 +132,7 @@ inline bool count_list(Bytes list, Kind kind, uint64_t& count) {
 // Reads a Feature. Lists of one kind are joined, and a list of another kind replaces them. The sink
 // counts the values of whichever `kind` is found, and keeps them if that is `wanted`.
 template <class Value>
-TKD_INLINE bool read_feature(Bytes feature, Kind wanted, Sink<Value>& sink, Kind& kind) {
+bool read_any_feature(Bytes feature, Kind wanted, Sink<Value>& sink, Kind& kind) {
     kind = kNoKind;
     Fields lists(feature);
     for (Field list; lists.next(list);) {
@@ -145,10 +150,22 @@ TKD_INLINE bool read_feature(Bytes feature, Kind wanted, Sink<Value>& sink, Kind
     return lists.sound();
 }
 
+template <class Value>
+TKD_INLINE bool read_feature(Bytes feature, Kind wanted, Sink<Value>& sink, Kind& kind) {
+    // The usual one is a list with a single field, and lengths of one byte.
+    const uint64_t size = feature.size - 4;
+    if (size < 0x7e && load_word<uint32_t>(feature.data) ==
+                           (make_tag(wanted, kDelimited) | (size + 2) << 8 | kFirstField << 16 | size << 24)) {
+        kind = wanted;
+        return add_values({kFirstField, {feature.data + 4, size}}, sink);
+    }
+    return read_any_feature(feature, wanted, sink, kind);
+}
+
 // Checks a Feature, and finds its kind and its number of values.
 inline bool measure_feature(Bytes feature, Kind& kind, uint64_t& count) {
     Sink<float> nowhere = {};
-    const bool sound = read_feature(feature, kNoKind, nowhere, kind);
+    const bool sound = read_any_feature(feature, kNoKind, nowhere, kind);
     count = nowhere.count;
     return sound;
 }

@@ -45,9 +45,10 @@ class Pool {
    private:
     enum State : uint32_t { kIdle, kInvited, kWorking };
 
-    // Long enough to bridge the Python between two batches, short enough to leave the cores to
-    // a training step.
-    static constexpr std::chrono::microseconds kSpin{60};
+    // A helper spins while jobs come close together, since waking it costs as much as a small job.
+    // After a longer gap, such as a training step, it spins briefly and leaves the core to that.
+    static constexpr std::chrono::microseconds kLongSpin{300}, kShortSpin{20};
+    using Clock = std::chrono::steady_clock;
 
     struct Seat {
         std::atomic<uint64_t> next{0};
@@ -94,8 +95,10 @@ class Pool {
 
     void serve(uint32_t index) {
         Seat& seat = seats_[index];
-        for (;;) {
-            await_invitation(seat);
+        for (bool busy = false;;) {
+            const Clock::time_point start = Clock::now();
+            await_invitation(seat, start + (busy ? kLongSpin : kShortSpin));
+            busy = Clock::now() - start < 2 * kLongSpin;
             uint32_t invited = kInvited;
             if (!seat.state.compare_exchange_strong(invited, kWorking)) continue;
             work(index);
@@ -103,12 +106,11 @@ class Pool {
         }
     }
 
-    static void await_invitation(Seat& seat) {
-        const auto deadline = std::chrono::steady_clock::now() + kSpin;
+    static void await_invitation(Seat& seat, Clock::time_point deadline) {
         do {
             for (int spins = 0; spins < 16; ++spins, cpu_relax())
                 if (seat.state.load(std::memory_order_relaxed) == kInvited) return;
-        } while (std::chrono::steady_clock::now() < deadline);
+        } while (Clock::now() < deadline);
         std::unique_lock<std::mutex> lock(seat.mutex);
         seat.asleep.store(true);
         // Any wake-up leads back to spinning: a caller that was too quick for us will call again.

@@ -21,6 +21,7 @@ from torchkg_data.tfrecord.ragged import FeatureList, Ragged
 
 cdef extern from "decoder.hpp" namespace "tkd" nogil:
     const int kBytes, kFloat, kInt64
+    void TKD_PREFETCH "TKD_PREFETCH"(const void*)
 
     cdef cppclass FeatureSpec:
         string name
@@ -72,6 +73,9 @@ cdef object strings(const Bytes* views, shape):
     array = empty(shape, OBJECT)
     cdef PyObject** slots = <PyObject**>address(array)
     cdef Py_ssize_t i, size = array.size
+    # Another core may have read these last, and fetching them one by one would wait for each.
+    for i in range(size):
+        TKD_PREFETCH(views[i].data)
     for i in range(size):
         value = PyBytes_FromStringAndSize(<const char*>views[i].data, views[i].size)
         Py_XINCREF(<PyObject*>value)

@@ -11,6 +11,7 @@ from torchkg_data.tfrecord.ragged import FeatureList, Ragged
 
 _NO_KIND, _STRING, _FLOAT, _INT = range(4)
 _KIND_NAMES = {_STRING: "strings", _FLOAT: "floats", _INT: "integers"}
+_NATIVE_KINDS = {np.dtype(np.int64): _INT, np.dtype(np.float32): _FLOAT}
 _STRINGS = (str, bytes, bytearray, memoryview)
 _KIND_OF_TYPES = (
     (_STRINGS, _STRING),
@@ -45,6 +46,10 @@ def one_sequence(name: str, steps: Any) -> Column:
 
 def column(name: str, rows: Any) -> Column:
     """From an array [B, ...], a Ragged, a FeatureList, or a list with a value for each row."""
+    if isinstance(rows, torch.Tensor):
+        rows = _array(rows)
+    if type(rows) is np.ndarray and rows.ndim and (kind := _NATIVE_KINDS.get(rows.dtype)):
+        return Column(name, kind, rows.ravel(), len(rows))
     if isinstance(rows, Ragged):
         offsets = _array(rows.offsets)
         if offsets.ndim != 1 or not len(offsets) or offsets.dtype.kind not in "iu":

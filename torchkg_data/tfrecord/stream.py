@@ -7,8 +7,9 @@ from torchkg_data._io.opening import open_binary
 
 
 class Stream:
-    """Starts at `position`, which must be 0 in a compressed file or on a web server. Damaged compression ends the
-    content early, and sets `damage`.
+    """Starts at `position`, which must be 0 in a compressed file or on a web server.
+
+    Damaged compression ends the content early, and sets `damage`.
     """
 
     def __init__(

@@ -35,6 +35,7 @@ class TFRecordWriter:
         self._deflater = zlib.compressobj(wbits=WINDOW_BITS[compression]) if compression else None
         self._lock = threading.Lock()
         self._failed = False
+        self._threads = thread_count()
         self._file: AtomicFile | None = AtomicFile(self.path)
 
     def write(
@@ -57,7 +58,7 @@ class TFRecordWriter:
                     f"the feature {other.name!r} has {other.rows} rows, but {made[0].name!r} "
                     f"has {rows}"
                 )
-        self._append(encode(made, rows, False, thread_count()))
+        self._append(encode(made, rows, False, self._threads))
 
     def write_raw(self, *records: bytes) -> None:
         """Each argument as one record, as it is."""
