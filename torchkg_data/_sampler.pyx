@@ -17,6 +17,7 @@ cdef extern from "sampler.hpp" namespace "tkd" nogil:
 
     ctypedef struct AnswerIndex:
         const uint32_t* links
+        uint32_t stride
         const uint32_t* words
         uint64_t size
 
@@ -125,18 +126,19 @@ cdef class Sampler:
         words, links = relation_index or (None, None)
         self.attach(kRelation, words, links)
 
-    cdef int attach(self, int slot, const uint32_t[::1] words, const uint32_t[::1] links) except -1:
+    cdef int attach(self, int slot, const uint32_t[::1] words, const uint32_t[:] links) except -1:
         cdef AnswerIndex* index = &self.settings.index[slot]
         if words is None:
             index.links = NULL
             index.words, index.size = NO_ANSWERS, 3
             return 0
-        if links is None or links.shape[0] < self.settings.size:
+        if links is None or links.shape[0] < self.settings.size or links.strides[0] not in (4, 8):
             raise ValueError("an index must have a link for each triple")
         if not 3 <= <uint64_t>words.shape[0] <= kMaxIndexWords:
             raise ValueError("the size of the index is out of range")
         self.borrowed += [words, links]
         index.links, index.words, index.size = &links[0], &words[0], words.shape[0]
+        index.stride = links.strides[0] // 4
         return 0
 
     def sample(self, uint64_t epoch, uint64_t first, uint32_t rows, str mode, uint32_t threads):

@@ -1,6 +1,6 @@
 // The layout of the index that gives, for each training triple, its query's true answers.
 //
-// `links[row]` is the offset in `words` of the row's group:
+// A row's link is the offset in `words` of its group. Its head's and its tail's lie side by side.
 //
 //     count | filter: a power of two of words | the answers, ascending
 //
@@ -20,6 +20,7 @@ constexpr uint64_t kMaxIndexWords = 0xffffffffULL;
 
 struct AnswerIndex {
     const uint32_t* links;  // null when sampling is unfiltered
+    uint32_t stride;        // of links
     const uint32_t* words;
     uint64_t size;  // of words
 };

@@ -31,6 +31,7 @@ inline void count_queries(const Grouping& grouping, uint32_t* per_relation, uint
 // The index while it grows. `links` and the unused `words` are zero.
 struct IndexDraft {
     uint32_t* links;
+    uint32_t stride;
     uint32_t* words;
     uint64_t capacity, used;
     uint32_t candidates;
@@ -71,7 +72,7 @@ inline void append_groups(const Grouping& grouping, IndexDraft& draft) {
             for (uint32_t i = 0; i < count; ++i) {
                 answers[i] = group[i].answer;
                 filter[filter_word(answers[i], log2)] |= filter_bits(answers[i], log2);
-                draft.links[group[i].row] = offset;
+                draft.links[size_t(group[i].row) * draft.stride] = offset;
             }
             offset += 1 + (1U << log2) + count;
         });

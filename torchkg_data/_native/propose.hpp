@@ -71,17 +71,29 @@ struct VectorProposer {
         return Unsigned(_mm256_blendv_epi8(__m256i(load(first)), __m256i(load(second)), __m256i(tail)));
     }
 
+    // Eight plain loads. The gather instruction is slower on AMD, and on Intel with its microcode fix.
+    TKD_AVX2 static TKD_INLINE Unsigned look_up(const uint32_t* words, const volatile uint32_t* offsets) {
+        __m256i lane[kLanes];
+        for (uint32_t k = 0; k < kLanes; ++k) lane[k] = _mm256_set1_epi32(int32_t(words[offsets[k]]));
+        const __m256i low = _mm256_blend_epi32(_mm256_blend_epi32(lane[0], lane[1], 0x02),
+                                               _mm256_blend_epi32(lane[2], lane[3], 0x08), 0x0c);
+        const __m256i high = _mm256_blend_epi32(_mm256_blend_epi32(lane[4], lane[5], 0x20),
+                                                _mm256_blend_epi32(lane[6], lane[7], 0x80), 0xc0);
+        return Unsigned(_mm256_blend_epi32(low, high, 0xf0));
+    }
+
     template <bool kCoin>
     TKD_AVX2 static void propose(const Block& block, const Replacement& replacement, Tile& tile) {
         const Column &first = *replacement.first, &second = *replacement.second;
         const uint32_t range = replacement.candidates - 1, bound = rejection_bound(range);
         const __m256i ranges = _mm256_set1_epi32(int32_t(range));
-        // A gather's offsets are signed, so it counts from the middle of the 2^32 possible words.
-        const int* middle = reinterpret_cast<const int*>(uintptr_t(replacement.words) + (uintptr_t(4) << 31));
+        const Unsigned one = Unsigned(_mm256_set1_epi32(1));
+        const uint32_t* words = replacement.words;
         const uint32_t rows = block.padded, depth = tile.depth;
         for (uint32_t i = 0; i < rows; i += kLanes) {
             const Unsigned key_high = load(block.key_high + i);
             Unsigned counter = load(block.key_low + i) + 2 * tile.first * kGolden32;
+            Unsigned offsets[kDepth], masks[kDepth];
             for (uint32_t j = 0; j < depth; ++j, counter += 2 * kGolden32) {
                 const Unsigned bits = mix(counter, key_high);
                 Signed tail = {};
@@ -98,11 +110,13 @@ struct VectorProposer {
                 *reinterpret_cast<Unsigned*>(&tile.draws[j][i]) = id | (Unsigned(tail) & kTailFlag);
 
                 const Unsigned high = id >> 5 >> log2;
-                const Unsigned offset = (filter ^ 0x80000000U) + (id >> 5) - (high << log2);
-                const Unsigned word = Unsigned(_mm256_i32gather_epi32(middle, __m256i(offset), 4));
-                const Unsigned held = word << (~id & 31) & word << (~(id + high) & 31);
-                const Unsigned suspect = held | Unsigned(bits * range < bound);
-                tile.suspects[j][i / 8] = uint8_t(_mm256_movemask_ps(__m256(suspect)));
+                offsets[j] = filter + (id >> 5) - (high << log2);
+                // No word can clear a draw whose mask is empty.
+                masks[j] = (one << (id & 31) | one << ((id + high) & 31)) & Unsigned(bits * range >= bound);
+            }
+            for (uint32_t j = 0; j < depth; ++j) {
+                const Unsigned found = look_up(words, reinterpret_cast<const uint32_t*>(offsets + j));
+                tile.suspects[j][i / 8] = uint8_t(_mm256_movemask_ps(__m256((masks[j] & ~found) == 0)));
             }
         }
     }

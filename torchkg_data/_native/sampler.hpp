@@ -102,6 +102,15 @@ class BatchFiller {
     TKD_INLINE bool load(const uint32_t* rows, uint64_t position, Block& block) const {
         Column* columns[3] = {&block.head, &block.relation, &block.tail};
         const uint32_t count = block.padded;
+        const AnswerIndex& entities = settings_.index[kHead];
+        for (uint32_t i = 0; i < count; ++i) {
+            // The keys are made while the rows are on their way.
+            TKD_PREFETCH(settings_.triples + size_t(rows[i]) * 3 + 1);
+            if (entities.links) TKD_PREFETCH(entities.links + size_t(rows[i]) * entities.stride);
+            const uint64_t key = subkey(negatives_key_, position + i);
+            block.key_low[i] = uint32_t(key);
+            block.key_high[i] = uint32_t(key >> 32);
+        }
         for (uint32_t i = 0; i < count; ++i) {
             const uint32_t* triple = settings_.triples + size_t(rows[i]) * 3;
             block.head.id[i] = triple[0];
@@ -114,11 +123,6 @@ class BatchFiller {
             for (uint32_t i = 0; i < count; ++i) largest = std::max(largest, columns[slot]->id[i]);
             sound &= largest < candidates(slot);
             if (replaces(slot)) sound &= find_answers(slot, rows, count, *columns[slot]);
-        }
-        for (uint32_t i = 0; i < count; ++i) {
-            const uint64_t key = subkey(negatives_key_, position + i);
-            block.key_low[i] = uint32_t(key);
-            block.key_high[i] = uint32_t(key >> 32);
         }
         if (!sound) return false;
         if (out_.mode == kEither && settings_.neg_ent > 0) sound &= weigh_coins(block);
@@ -137,7 +141,7 @@ class BatchFiller {
             return true;
         }
         const uint32_t ids = candidates(slot), last = uint32_t(index.size - 1);
-        for (uint32_t i = 0; i < count; ++i) column.filter[i] = std::min(index.links[rows[i]], last);
+        for (uint32_t i = 0; i < count; ++i) column.filter[i] = std::min(index.links[size_t(rows[i]) * index.stride], last);
         for (uint32_t i = 0; i < count; ++i) column.count[i] = index.words[column.filter[i]];
         bool sound = true;
         for (uint32_t i = 0; i < count; ++i) {

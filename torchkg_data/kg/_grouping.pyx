@@ -14,6 +14,7 @@ cdef extern from "index_builder.hpp" namespace "tkd" nogil:
 
     ctypedef struct IndexDraft:
         uint32_t* links
+        uint32_t stride
         uint32_t* words
         uint64_t capacity, used
         uint32_t candidates, largest_group
@@ -72,12 +73,15 @@ cdef class Grouping:
             count_queries(grouping[0], &per_relation[0], <uint32_t>per_relation.shape[0])
 
     def append_groups(
-        self, uint32_t[::1] links not None, uint32_t[::1] words not None, uint64_t used, uint32_t candidates
+        self, uint32_t[:] links not None, uint32_t[::1] words not None, uint64_t used, uint32_t candidates
     ):
         """Write the groups after the `used` words; return the words now used and the largest count."""
         cdef NativeGrouping* grouping = self.current(links.shape[0])
         cdef IndexDraft draft
         draft.links, draft.words = &links[0], &words[0]
+        if links.strides[0] not in (4, 8):
+            raise ValueError("the links must be a column of one or two")
+        draft.stride = links.strides[0] // 4
         draft.capacity, draft.used = words.shape[0], used
         draft.candidates, draft.largest_group = candidates, 0
         with nogil:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from torchkg_data._arguments import integer
+from torchkg_data._io import pages
 from torchkg_data.errors import DataError
 from torchkg_data.kg.index import AnswerIndex, build_index, without_repeats
 from torchkg_data.kg.labels import Labels
@@ -55,7 +56,9 @@ class KnowledgeGraph:
         for name, triples in given.items():
             check_range(name, triples, entity_count, relation_count)
         dtype: Any = np.int32 if max(heads + relations + tails) <= MAX_IDS else np.int64
-        splits = {name: np.array(triples, dtype, order="C") for name, triples in given.items()}
+        splits = {name: pages.zeros(triples.shape, dtype) for name, triples in given.items()}
+        for name, triples in given.items():
+            splits[name][:] = triples
         self._adopt(splits, Labels(entity_count), Labels(relation_count), progress)
 
     @classmethod

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from torchkg_data._io import pages
 from torchkg_data._io.progress import Progress
 from torchkg_data._threads import thread_count
 from torchkg_data.kg._grouping import Grouping
@@ -18,17 +19,18 @@ _MAX_WORDS = 2**32 - 1
 class AnswerIndex(NamedTuple):
     """For some columns: which ids would make each triple another true one."""
 
+    columns: tuple[int, ...]
     words: NDArray[np.uint32]
-    links: dict[int, NDArray[np.uint32]]
-    queries: dict[int, NDArray[np.uint32]]  # the distinct queries of each relation
+    links: NDArray[np.uint32]  # [triples, columns]
+    queries: NDArray[np.uint32]  # [columns, relations]: the distinct queries of each relation
     largest_group: int
 
     def arrays(self) -> tuple[NDArray[np.uint32], ...]:
-        return self.words, *self.links.values()
+        return self.words, *self.links.T
 
     def answer_counts(self, column: int) -> NDArray[np.uint32]:
         """For each triple, the number of ids that are true in `column`, its own included."""
-        return self.words[self.links[column]]
+        return self.words.take(self.links[:, self.columns.index(column)], mode="clip")
 
 
 def build_index(
@@ -37,17 +39,20 @@ def build_index(
     """The index of distinct triples, for the head and tail columns or for the relation's."""
     candidates = relations if columns == (RELATION,) else entities
     # A group takes at most three words an answer. Pages that stay untouched cost no memory.
-    words = np.zeros(min(_MAX_WORDS, len(_HEADER) + 3 * len(triples) * len(columns)), np.uint32)
+    words = pages.zeros(
+        (min(_MAX_WORDS, len(_HEADER) + 3 * len(triples) * len(columns)),), np.uint32
+    )
     words[: len(_HEADER)] = _HEADER
     used, largest = len(_HEADER), 1
-    links = {column: np.zeros(len(triples), np.uint32) for column in columns}
-    queries = {column: np.zeros(relations, np.uint32) for column in columns if column != RELATION}
+    links = pages.zeros((len(triples), len(columns)), np.uint32)
+    queries = np.zeros((len(columns), relations), np.uint32)
     for column, grouping in _passes(triples, columns, "indexing", progress):
-        used, most = grouping.append_groups(links[column], words, used, candidates)
+        number = columns.index(column)
+        used, most = grouping.append_groups(links[:, number], words, used, candidates)
         largest = max(largest, most)
         if column != RELATION:
-            grouping.count_queries(queries[column])
-    return AnswerIndex(words[:used], links, queries, largest)
+            grouping.count_queries(queries[number])
+    return AnswerIndex(columns, words[:used], links, queries, largest)
 
 
 def without_repeats(triples: Triples, *, progress: bool) -> Triples:

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from torchkg_data._io import pages
 from torchkg_data._io.text import TextBlock, excerpt, text_blocks
 from torchkg_data.errors import DataError
 from torchkg_data.kg._id_text import parse_labels, parse_triples
@@ -138,7 +139,7 @@ def _read_triples(file: IdFile) -> Triples:
     end = sum(map(len, parts))
     check_count(end)
     # Each part is freed once it is copied, so the triples are never in memory twice.
-    triples = np.empty((end, 3), np.int32)
+    triples = pages.zeros((end, 3), np.int32)
     while parts:
         part = parts.pop()
         triples[end - len(part) : end] = part

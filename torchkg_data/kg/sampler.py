@@ -73,7 +73,7 @@ def _head_limits(index: AnswerIndex) -> NDArray[np.int32]:
     With n triples, tph is n / (its distinct heads) and hpt is n / (its distinct tails), so
     tph / (tph + hpt) is tails / (heads + tails). A query for heads is a distinct tail.
     """
-    tails, heads = (index.queries[column].astype(np.int64) for column in (HEAD, TAIL))
+    tails, heads = index.queries.astype(np.int64)
     return np.asarray((tails << 31) // np.maximum(heads + tails, 1) - 1, np.int32)
 
 
