@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.measure import in_fresh_process, run_named
 
-NAMES = ("sampler", "graph_loading", "contract", "records")
+NAMES = ("sampler", "graph_loading", "contract", "records", "text")
 
 
 def main():

@@ -1,5 +1,6 @@
 """Comparing batches and distributions, and running scripts."""
 
+import functools
 import subprocess
 import sys
 from collections import Counter
@@ -34,6 +35,13 @@ def assert_follows(draws, probabilities):
     if len(expected) > 1:
         result = stats.chisquare([counts[value] for value in expected], list(expected.values()))
         assert result.pvalue > 1e-5
+
+
+@functools.cache
+def tokenizer(name, **options):
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(name, **options)
 
 
 TORCHRUN = ["-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]

@@ -154,6 +154,27 @@ def test_tfrecord_splits_share_the_schema_of_train_and_mark_repeats(tmp_path):
     assert len(fit(Reader(), tkd.TFRecordDataModule(tmp_path / "train", None, 4)).seen) == 30
 
 
+def test_treebank_splits_share_one_relation_vocabulary(data):
+    dev, test = (data / f"treebanks/UD_English-EWT/en_ewt-ud-{s}.conllu" for s in ("dev", "test"))
+    extra = tkd.Treebank([(["Hi"], [0], ["only here"])])
+    module = tkd.TreebankDataModule(
+        dev, "bert-base-cased", max_tokens=2000, valid=test, test=extra, punct_mask=True
+    )
+    scores, labels = tkd.AttachmentScores(punctuation=False), list(module.rels)
+
+    class Parser(Model):
+        def training_step(self, batch):
+            self.seen += batch["index"].tolist()
+            return self.weights.sum()
+
+        def validation_step(self, batch):
+            scores.update(batch, batch["arcs"], batch["rels"])
+
+    assert sorted(fit(Parser(), module, max_epochs=1).seen) == list(range(2001))
+    assert scores.compute() == {"uas": 1, "las": 1}
+    assert labels[next(iter(module.test_dataloader()))["rels"][0, 1]] == "only here"
+
+
 def test_a_misspelt_option_is_refused_at_construction():
     with pytest.raises(TypeError, match="neg_ents"):
         tkd.KGDataModule(KG, 4, neg_ents=3)

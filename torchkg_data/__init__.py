@@ -7,6 +7,13 @@ from torchkg_data.errors import DataError
 from torchkg_data.kg.batches import FlatBatch, GroupedBatch
 from torchkg_data.kg.graph import KnowledgeGraph
 from torchkg_data.kg.sampling import CrossSamplingDataset, NormalSamplingDataset
+from torchkg_data.text.dataset import DependencyDataset
+from torchkg_data.text.dependency import DependencyBatch, DependencyCollator
+from torchkg_data.text.pairs import PairBatch, PairCollator
+from torchkg_data.text.scores import AttachmentScores
+from torchkg_data.text.sentence import Sentence
+from torchkg_data.text.sequences import concat_sequences, truncate_seqs_equal
+from torchkg_data.text.treebank import Treebank
 from torchkg_data.tfrecord.config import get_feature_description
 from torchkg_data.tfrecord.dataset import TFRecordDataset
 from torchkg_data.tfrecord.ragged import FeatureList, Ragged
@@ -16,30 +23,41 @@ from torchkg_data.tfrecord.writer import TFRecordWriter
 if TYPE_CHECKING:
     from torchkg_data.lightning import KGDataModule as KGDataModule
     from torchkg_data.lightning import TFRecordDataModule as TFRecordDataModule
+    from torchkg_data.lightning import TreebankDataModule as TreebankDataModule
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AttachmentScores",
     "CrossSamplingDataset",
     "DataError",
+    "DependencyBatch",
+    "DependencyCollator",
+    "DependencyDataset",
     "FeatureList",
     "FixedLenFeature",
     "FlatBatch",
     "GroupedBatch",
     "KnowledgeGraph",
     "NormalSamplingDataset",
+    "PairBatch",
+    "PairCollator",
     "Ragged",
     "Schema",
+    "Sentence",
     "TFRecordDataset",
     "TFRecordWriter",
     "TrainDataLoader",
     "TrainDataSampler",
+    "Treebank",
     "VarLenFeature",
+    "concat_sequences",
     "get_feature_description",
+    "truncate_seqs_equal",
 ]
 
 # These import Lightning, so they come on first use, and `import *` leaves them out.
-_DATAMODULES = ("KGDataModule", "TFRecordDataModule")
+_DATAMODULES = ("KGDataModule", "TFRecordDataModule", "TreebankDataModule")
 
 if not TYPE_CHECKING:  # A type checker would stop reporting misspelt names.
 

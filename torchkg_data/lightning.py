@@ -12,6 +12,9 @@ from torchkg_data.kg.graph import KnowledgeGraph, require_graph
 from torchkg_data.kg.sampling import CrossSamplingDataset, Layout, NormalSamplingDataset
 from torchkg_data.loading.dataset import BatchDataset
 from torchkg_data.loading.loader import WORKER_OPTIONS, Loader
+from torchkg_data.text.dataset import DependencyDataset
+from torchkg_data.text.dependency import DependencyCollator
+from torchkg_data.text.treebank import Treebank
 from torchkg_data.tfrecord.config import get_feature_description
 from torchkg_data.tfrecord.dataset import TFRecordDataset
 from torchkg_data.tfrecord.schema import Feature
@@ -34,7 +37,6 @@ class _Options(TypedDict, total=False):
     shuffle: bool
     drop_last: bool
     mark_repeats: bool
-    threads: int | None
     progress: bool
     pin_memory: bool
     persistent_workers: bool
@@ -43,7 +45,7 @@ class _Options(TypedDict, total=False):
 
 
 class _DataModule(LightningDataModule):
-    """The base of our datamodules. A subclass gives `_training_set` and `_held_out_set`.
+    """The base of our datamodules. A subclass gives `_dataset`.
 
     Options that a DataLoader takes go to the loaders, and the others to the datasets.
     """
@@ -60,18 +62,18 @@ class _DataModule(LightningDataModule):
         self._train_loader: Loader[Any] | None = None
         self._resume_from: Mapping[str, Any] | None = None
 
-    def _training_set(self, **options: Any) -> BatchDataset[Any]:
+    def _dataset(self, split: str, **options: Any) -> BatchDataset[Any] | None:
+        """The dataset of "train", "valid" or "test", or None if there is no such split."""
         raise NotImplementedError
-
-    def _held_out_set(self, split: str, **options: Any) -> BatchDataset[Any] | None:
-        """The dataset of "valid" or "test", or None if there is no such split."""
-        return None
 
     def _loader(self, dataset: BatchDataset[Any]) -> Loader[Any]:
         return dataset.loader(num_workers=self.num_workers, **self._loader_options)
 
     def train_dataloader(self) -> Loader[Any]:
-        loader = self._loader(self._training_set(**self._options))
+        dataset = self._dataset("train", **self._options)
+        if dataset is None:
+            raise ValueError("the datamodule has no training data")
+        loader = self._loader(dataset)
         if self._resume_from is not None:
             loader.load_state_dict(self._resume_from)
         self._train_loader, self._resume_from = loader, None
@@ -79,7 +81,7 @@ class _DataModule(LightningDataModule):
 
     def _held_out_loader(self, split: str) -> Any:
         whole = {"shuffle": False, "drop_last": False, "mark_repeats": True}
-        dataset = self._held_out_set(split, **{**self._options, **whole})
+        dataset = self._dataset(split, **{**self._options, **whole})
         # Lightning skips a loop that has no loaders.
         return [] if dataset is None else self._loader(dataset)
 
@@ -102,6 +104,7 @@ class _DataModule(LightningDataModule):
 
 
 class _KGOptions(_Options, total=False):
+    threads: int | None
     neg_ent: int
     neg_rel: int
     bernoulli: bool
@@ -140,12 +143,15 @@ class KGDataModule(_DataModule):
             return self._source
         return KnowledgeGraph.load(self._source, progress=self._options.get("progress", True))
 
-    def _training_set(self, **options: Any) -> BatchDataset[Any]:
+    def _dataset(self, split: str, **options: Any) -> BatchDataset[Any] | None:
+        if split != "train":
+            return None
         return _SAMPLING[self.sampling](self.kg, self.batch_size, **options)
 
 
 class _TFRecordOptions(_Options, total=False):
     sequence_schema: Mapping[str, Feature] | None
+    threads: int | None
     raw: bool
     on_error: Literal["raise", "skip"]
     max_record_bytes: int
@@ -180,21 +186,85 @@ class TFRecordDataModule(_DataModule):
         self._paths = {"train": train, "valid": valid, "test": test}
         self._schema = get_feature_description(schema) if isinstance(schema, str | Path) else schema
 
-    def _dataset(self, split: str, **options: Any) -> TFRecordDataset:
-        dataset = TFRecordDataset(self._paths[split], self._schema, self.batch_size, **options)
-        if self._infers():
-            self._schema, self._options["sequence_schema"] = dataset.schema, dataset.sequence_schema
-        return dataset
-
-    def _infers(self) -> bool:
-        return self._schema is None and not any(map(self._options.get, ["raw", "sequence_schema"]))
-
-    def _training_set(self, **options: Any) -> BatchDataset[Any]:
-        return self._dataset("train", **options)
-
-    def _held_out_set(self, split: str, **options: Any) -> BatchDataset[Any] | None:
+    def _dataset(self, split: str, **options: Any) -> BatchDataset[Any] | None:
         if self._paths[split] is None:
             return None
-        if self._infers():
-            options["sequence_schema"] = self._dataset("train", **options).sequence_schema
-        return self._dataset(split, **options)
+        if self._schema is None and not (options.get("raw") or options.get("sequence_schema")):
+            train = TFRecordDataset(self._paths["train"], None, self.batch_size, **options)
+            self._schema, self._options["sequence_schema"] = train.schema, train.sequence_schema
+            options["sequence_schema"] = train.sequence_schema
+            if split == "train":
+                return train
+        return TFRecordDataset(self._paths[split], self._schema, self.batch_size, **options)
+
+
+class _CollatorOptions(TypedDict, total=False):
+    max_length: int | None
+    too_long: Literal["raise", "drop"]
+    pad_to_multiple_of: int | None
+    punct_mask: bool
+
+
+class _TreebankOptions(_Options, _CollatorOptions, total=False):
+    pass
+
+
+class TreebankDataModule(_DataModule):
+    """Dependency batches. `rels` has the relations of all the splits.
+
+    Args:
+        train, valid, test: Treebanks, or paths for `Treebank.load`, which are read on first use.
+        tokenizer: A tokenizer, or a name for `AutoTokenizer.from_pretrained`.
+        options: Those of `DependencyDataset`, of `DependencyCollator`, and of a DataLoader.
+    """
+
+    def __init__(
+        self,
+        train: str | Path | Treebank,
+        tokenizer: Any,
+        batch_size: int | None = None,
+        *,
+        max_tokens: int | None = None,
+        valid: str | Path | Treebank | None = None,
+        test: str | Path | Treebank | None = None,
+        num_workers: int = 0,
+        **options: Unpack[_TreebankOptions],
+    ) -> None:
+        if batch_size is None and max_tokens is None:
+            raise ValueError("give batch_size or max_tokens")
+        rest: dict[str, Any] = dict(options)
+        collating = {key: rest.pop(key) for key in _CollatorOptions.__annotations__ if key in rest}
+        super().__init__(num_workers, rest, DependencyDataset)
+        self.batch_size, self.max_tokens = batch_size, max_tokens
+        self._sources = {"train": train, "valid": valid, "test": test}
+        self._tokenizer, self._collating = tokenizer, collating
+
+    @cached_property
+    def banks(self) -> dict[str, Treebank]:
+        """The splits that were given, under "train", "valid" and "test"."""
+        progress = self._options.get("progress", True)
+        return {
+            split: source
+            if isinstance(source, Treebank)
+            else Treebank.load(source, progress=progress)
+            for split, source in self._sources.items()
+            if source is not None
+        }
+
+    @cached_property
+    def rels(self) -> dict[str, int]:
+        labels = sorted({rel for bank in self.banks.values() for rel in bank.rels})
+        return {rel: id for id, rel in enumerate(labels)}
+
+    @cached_property
+    def _collator(self) -> DependencyCollator:
+        tokenizer = self._tokenizer
+        if isinstance(tokenizer, str | Path):
+            tokenizer = require("transformers", "text").AutoTokenizer.from_pretrained(tokenizer)
+        return DependencyCollator(tokenizer, self.rels, **self._collating)
+
+    def _dataset(self, split: str, **options: Any) -> BatchDataset[Any] | None:
+        if split not in self.banks:
+            return None
+        sizes = (self.batch_size, self.max_tokens)
+        return DependencyDataset(self.banks[split], self._collator, *sizes, **options)

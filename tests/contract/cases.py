@@ -4,10 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torchkg_data as tkd
+from tests.helpers import tokenizer
 from tests.kg.reference import as_triples
 
 # A prime, so that no batch size or number of ranks divides it.
 SIZE = 53
+WORDS = ["a", "cat", "unbelievably", "sat", "!"]
 
 
 @dataclass
@@ -16,6 +18,8 @@ class Case:
     build: Callable
     # batch -> [(what identifies the row, all else about it that no layout or padding changes)]
     rows: Callable
+    # False if whole batches are dealt to the ranks
+    elastic: bool = True
 
     def make(self, size=SIZE, **options):
         return self.build(self.folder, size, **{"batch_size": 6, "shuffle": True, **options})
@@ -59,11 +63,38 @@ def record_rows(batch):
     return list(zip(batch["id"].ravel().tolist(), zip(*columns, strict=True), strict=True))
 
 
+def on_sentences(**settings):
+    def build(folder, size, **options):
+        lengths = [1 + i * i % 7 for i in range(size)]
+        words = [[WORDS[(i + k) % 5] for k in range(n)] for i, n in enumerate(lengths)]
+        bank = tkd.Treebank((w, range(len(w)), ["root"] + ["dep"] * (len(w) - 1)) for w in words)
+        collate = tkd.DependencyCollator(tokenizer("bert-base-cased"), bank.rels)
+        return tkd.DependencyDataset(bank, collate, **settings, **options)
+
+    return build
+
+
+def sentence_rows(batch):
+    tokens, words = batch["attention_mask"].bool(), batch["word_mask"]
+    return [
+        (
+            index,
+            (
+                batch["input_ids"][row][tokens[row]].tolist(),
+                batch["arcs"][row][words[row]].tolist(),
+            ),
+        )
+        for row, index in enumerate(batch["index"].tolist())
+    ]
+
+
 CASES = {
     "normal": Case(on_graph(tkd.NormalSamplingDataset, neg_ent=3, neg_rel=1), triple_rows),
     "cross": Case(on_graph(tkd.CrossSamplingDataset, neg_ent=3, layout="grouped"), triple_rows),
     "tfrecord": Case(on_records(""), record_rows),
     "tfrecord-gzip": Case(on_records(".gz"), record_rows),
+    "dependency": Case(on_sentences(), sentence_rows),
+    "dependency-budget": Case(on_sentences(max_tokens=60), sentence_rows, elastic=False),
 }
 
 

@@ -9,6 +9,12 @@ def case(request, tmp_path_factory):
     return case_in(tmp_path_factory.mktemp("contract"), request.param)
 
 
+@pytest.fixture
+def elastic(case):
+    if not case.elastic:
+        pytest.skip("whole batches are dealt to the ranks")
+
+
 @pytest.fixture(scope="package")
 def epochs(case):
     """The first epochs of the default dataset, read with no loader."""

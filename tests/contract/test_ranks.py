@@ -26,7 +26,7 @@ def test_ranks_take_equal_steps_and_mark_the_few_repeats(case, size, world_size)
     assert repeats < world_size
 
 
-def test_drop_last_repeats_nothing(case):
+def test_drop_last_repeats_nothing(case, elastic):
     datasets = ranks(case, 3, drop_last=True)
     keys = [key for dataset in datasets for key in case.keys(dataset)]
     assert len(keys) == len(set(keys)) == SIZE // 18 * 18
@@ -34,7 +34,7 @@ def test_drop_last_repeats_nothing(case):
 
 
 @pytest.mark.parametrize("world_size", [2, 3, 6])
-def test_ranks_hold_a_single_processs_rows_in_rank_order(case, world_size):
+def test_ranks_hold_a_single_processs_rows_in_rank_order(case, elastic, world_size):
     single = case.make(drop_last=True)
     datasets = ranks(case, world_size, batch_size=6 // world_size, drop_last=True)
     for _ in range(2):

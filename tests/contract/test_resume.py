@@ -63,7 +63,7 @@ def test_resuming_makes_no_batch_that_it_skips(case, epochs, monkeypatch):
     assert steps == [len(dataset) - 1]
 
 
-def test_a_state_resumes_on_other_ranks_at_the_same_global_batch_size(case):
+def test_a_state_resumes_on_other_ranks_at_the_same_global_batch_size(case, elastic):
     saved = [states_of_two_epochs(case.make(batch_size=3, rank=r, world_size=2))[4] for r in (0, 1)]
     assert saved[0] == saved[1]
     parts = [case.make(batch_size=2, rank=rank, world_size=3) for rank in range(3)]
@@ -77,7 +77,7 @@ def test_a_state_resumes_on_other_ranks_at_the_same_global_batch_size(case):
     ("options", "message"),
     [
         ({"seed": 7}, "seed is 0 in the state but 7 here"),
-        ({"batch_size": 5}, "global_batch_size is 6 in the state but 5 here"),
+        ({"batch_size": 5}, "batch_size is 6 in the state but 5 here"),
         ({"shuffle": False}, "shuffle is True in the state but False here"),
         ({"size": SIZE - 1}, f"data is '{SIZE} .*' in the state but '{SIZE - 1} .*' here"),
     ],

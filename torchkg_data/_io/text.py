@@ -60,6 +60,13 @@ def text_blocks(
         raise DataError(f"{path}, line {line}: {error}") from None
 
 
+def numbered_lines(
+    path: str, *, encoding: str | None = None, progress: bool = False
+) -> Iterator[tuple[int, str]]:
+    for block in text_blocks(path, encoding=encoding, progress=progress):
+        yield from enumerate(block.text.decode().split("\n")[:-1], block.first_line)
+
+
 def _decoder_for(encoding: str) -> codecs.IncrementalDecoder:
     try:
         return codecs.getincrementaldecoder(encoding)()

@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.utils.data import DataLoader
+
+import torchkg_data as tkd
+from tests.helpers import plain, tokenizer
+from tests.text.conftest import TOKENIZERS
+
+SEGMENTS = st.lists(st.lists(st.integers(10, 99), max_size=9), min_size=1, max_size=4)
+
+
+def dealt_in_turn(seqs, budget):
+    kept = [[] for _ in seqs]
+    places = sorted((at, n) for n, seq in enumerate(seqs) for at in range(len(seq)))
+    for at, n in places[:budget]:
+        kept[n].append(seqs[n][at])
+    return kept
+
+
+@given(SEGMENTS, st.integers(0, 30))
+def test_truncation_deals_the_budget_a_token_at_a_time(seqs, budget):
+    assert tkd.truncate_seqs_equal(seqs, budget) == dealt_in_turn(seqs, budget)
+    assert tkd.truncate_seqs_equal(sequences=seqs, max_len=budget) == dealt_in_turn(seqs, budget)
+
+
+def test_concatenation_with_masks_and_more_sequences_than_separators():
+    joined = tkd.concat_sequences(
+        [["a", None], [], [(1,)]], [["|", "|"]], [[5, 6], [], [7]], [[8, 9]]
+    )
+    assert joined == (["a", None, "|", "|", (1,)], [0, 0, 0, 0, 2], [5, 6, 8, 9, 7])
+    with pytest.raises(ValueError, match=r"seq_mask .* \[2\], not \[1\]"):
+        tkd.concat_sequences([[1, 2]], [], seq_mask=[[0]])
+    with pytest.raises(TypeError, match="list of lists"):
+        tkd.concat_sequences([[1, 2]], ["[SEP]"])
+
+
+@given(st.lists(SEGMENTS, min_size=1, max_size=4), st.integers(4, 30))
+def test_the_collator_cuts_and_joins_as_the_two_functions_do(items, max_length):
+    separators = [[1], [2, 2], [3]]
+    batch = tkd.PairCollator(None, max_length, separators=separators, pad_id=7)(items)
+    for row, item in enumerate(items):
+        ids, types, mask = tkd.concat_sequences(dealt_in_turn(item, max_length - 4), separators)
+        pad = batch["input_ids"].shape[1] - len(ids)
+        expected = [
+            ids + [7] * pad,
+            types + [0] * pad,
+            [1] * len(ids) + [0] * pad,
+            mask + [1] * pad,
+        ]
+        assert [values[row].tolist() for values in batch.values()] == expected
+
+
+@pytest.mark.parametrize("side", ["right", "left"])
+@pytest.mark.parametrize("name", [*TOKENIZERS, "t5-small"])
+def test_uncut_batches_equal_the_tokenizers_own(name, side, files):
+    theirs = tokenizer(name, padding_side=side)
+    texts = [
+        " ".join(s.words) for path in files.values() for s in list(tkd.Treebank.load(path))[:20]
+    ]
+    firsts, seconds = [*texts[::2], "", "a", ""], [*texts[1::2], "b", "", ""]
+    collate = tkd.PairCollator(theirs, 512)
+    for columns in ([firsts], [firsts, seconds]):
+        own = theirs(
+            *columns, padding=True, return_token_type_ids=True, return_special_tokens_mask=True
+        )
+        own["p_mask"] = own.pop("special_tokens_mask")
+        ids = [theirs(column, add_special_tokens=False)["input_ids"] for column in columns]
+        for given_as in (columns, ids):
+            batch = collate(list(zip(*given_as, strict=True)))
+            assert {key: value.tolist() for key, value in batch.items()} == dict(own)
+
+
+def test_three_segments_masks_and_a_fixed_length():
+    bert = tokenizer("bert-base-cased")
+    collate = tkd.PairCollator(bert, 9, seq_mask=[1, 0, 0], separator_mask=2, fixed_length=True)
+    batch = collate([([5] * 9, [6], [7] * 9), ([5], [], [7])])
+    assert batch["input_ids"].tolist() == [
+        [101, 5, 5, 102, 6, 102, 7, 7, 102],
+        [101, 5, 102, 102, 7, 102, 0, 0, 0],
+    ]
+    assert batch["token_type_ids"][0].tolist() == [0, 0, 0, 0, 1, 1, 1, 1, 1]
+    assert batch["p_mask"][0].tolist() == [2, 1, 1, 2, 0, 2, 0, 0, 2]
+    assert tkd.PairCollator(bert, pad_to_multiple_of=8)(["a"])["input_ids"].shape == (1, 8)
+
+
+def test_items_in_any_form_and_through_a_worker():
+    collate = tkd.PairCollator(tokenizer("bert-base-cased"))
+    pairs = [("a", [171]), [np.array([170]), torch.tensor([171])], ([np.int64(170)], (171,))]
+    items = [{"idx": n, "first": a, "second": b, "label": n} for n, (a, b) in enumerate(pairs)]
+    [batch] = DataLoader(items, 3, num_workers=1, collate_fn=collate)
+    assert batch.pop("labels").tolist() == [0, 1, 2]
+    assert batch["input_ids"].tolist() == [[101, 170, 102, 171, 102]] * 3
+    assert plain(collate(pairs)) == plain(batch)
+    assert collate(["a", [170], (170,), ("a",)])["input_ids"].tolist() == [[101, 170, 102]] * 4
+
+
+@pytest.mark.parametrize(
+    ("items", "message"),
+    [
+        ([("a", "b", 1)], "neither text nor ids"),
+        ([([1.5], [2])], "integer"),
+        ([{"a": "x", "b": "y", "url": "z"}], "keys="),
+        ([{"a": "x", "label": 1}, {"a": "y"}], "every item"),
+        ([("a",) * 9], "separators alone take 10"),
+    ],
+)
+def test_bad_items_are_explained(items, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        tkd.PairCollator(tokenizer("bert-base-cased"), 8)(items)

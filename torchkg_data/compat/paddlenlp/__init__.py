@@ -1,0 +1,19 @@
+"""What PaddleNLP's dependency-parsing scripts call."""
+
+from torchkg_data.compat.paddlenlp.batchify import Pad, Stack, Tuple
+from torchkg_data.compat.paddlenlp.data import (
+    MapDataset,
+    convert_to_features,
+    load_dataset,
+    load_dict,
+)
+
+__all__ = [
+    "MapDataset",
+    "Pad",
+    "Stack",
+    "Tuple",
+    "convert_to_features",
+    "load_dataset",
+    "load_dict",
+]

@@ -1,0 +1,1 @@
+"""Treebanks, dependency batches and sequence pairs."""

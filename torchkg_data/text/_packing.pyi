@@ -1,0 +1,22 @@
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+def pad_rows(
+    table: NDArray[np.int32],
+    offsets: NDArray[np.int64],
+    rows: NDArray[np.int64],
+    fills: tuple[int, ...],
+    multiple: int,
+) -> list[NDArray[Any]]: ...
+def shared_lengths(lengths: Iterable[int], budget: int) -> list[int]: ...
+def pack_pairs(
+    items: list[list[Any]],
+    layouts: Any,
+    max_length: int,
+    multiple: int,
+    fills: tuple[int, ...],
+    left: bool,
+) -> NDArray[np.int64]: ...

@@ -1,0 +1,145 @@
+"""Fills the padded arrays of text batches."""
+
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libcpp.vector cimport vector
+
+import numpy as np
+
+
+cdef object empty = np.empty
+cdef object INT64 = np.dtype(np.int64)
+cdef object BOOL = np.dtype(bool)
+
+
+cdef Py_ssize_t rounded_up(Py_ssize_t size, Py_ssize_t multiple) except -1:
+    if multiple < 1:
+        raise ValueError("the multiple must be positive")
+    return (size + multiple - 1) // multiple * multiple
+
+
+def pad_rows(
+    const int32_t[:, ::1] table not None,
+    const int64_t[::1] offsets not None,
+    const int64_t[::1] rows not None,
+    tuple fills not None,
+    Py_ssize_t multiple,
+):
+    """Of each line of `table`, the spans of `rows` as [rows, longest]: bool if its fill is, else int64."""
+    cdef Py_ssize_t line, row, i, size, longest = 0, count = rows.shape[0]
+    cdef vector[int64_t] starts, sizes
+    for row in range(count):
+        i = rows[row]
+        if not 0 <= i < offsets.shape[0] - 1 or not 0 <= offsets[i] <= offsets[i + 1] <= table.shape[1]:
+            raise IndexError(f"there is no row {i}")
+        starts.push_back(offsets[i])
+        sizes.push_back(offsets[i + 1] - offsets[i])
+        longest = max(longest, sizes.back())
+    if len(fills) > table.shape[0]:
+        raise ValueError("there are more fills than lines")
+    longest = rounded_up(longest, multiple)
+    cdef int64_t[:, ::1] integers
+    cdef uint8_t[:, ::1] flags
+    cdef const int32_t* source
+    cdef int64_t* out
+    cdef uint8_t* flag
+    cdef int64_t fill
+    cdef list arrays = []
+    for line in range(len(fills)):
+        fill = fills[line]
+        if type(fills[line]) is bool:
+            arrays.append(empty((count, longest), BOOL))
+            flags = arrays[line]
+            for row in range(count if longest else 0):
+                source, flag, size = &table[line, starts[row]], &flags[row, 0], sizes[row]
+                for i in range(size):
+                    flag[i] = source[i] != 0
+                for i in range(size, longest):
+                    flag[i] = fill
+        else:
+            arrays.append(empty((count, longest), INT64))
+            integers = arrays[line]
+            for row in range(count if longest else 0):
+                source, out, size = &table[line, starts[row]], &integers[row, 0], sizes[row]
+                for i in range(size):
+                    out[i] = source[i]
+                for i in range(size, longest):
+                    out[i] = fill
+    return arrays
+
+
+cdef int64_t share(int64_t* lengths, Py_ssize_t count, int64_t budget) noexcept:
+    """Cuts `lengths` to the budget, and returns their sum."""
+    cdef int64_t level = 0, spare, longer
+    cdef Py_ssize_t i
+    while True:
+        spare, longer = budget, 0
+        for i in range(count):
+            spare -= min(lengths[i], level)
+            longer += lengths[i] > level
+        if not longer:
+            return budget - spare
+        if spare < longer:
+            break
+        level += spare // longer
+    for i in range(count):
+        if lengths[i] > level:
+            lengths[i] = level + (spare > 0)
+            spare -= 1
+    return budget
+
+
+def shared_lengths(vector[int64_t] lengths, int64_t budget):
+    """Short lengths stay, the others share the rest evenly, and the earlier ones get the remainder."""
+    share(lengths.data(), lengths.size(), max(budget, 0))
+    return lengths
+
+
+def pack_pairs(list items not None, layouts, int64_t max_length, Py_ssize_t multiple, tuple fills, bint left):
+    """Ids, types, attention and p_mask [4, B, S], of items that are each a list of lists of ids.
+
+    `layouts[n]` has an (id, type, mask) for each slot of an item of n segments; a segment's id is None.
+    """
+    cdef vector[int64_t] lengths, totals
+    cdef Py_ssize_t row, i, at, first, width = 0, number = 0
+    cdef list segments, ids
+    cdef int64_t specials
+    for segments in items:
+        first, specials = lengths.size(), len(<list?>layouts[len(segments)]) - len(segments)
+        for ids in segments:
+            lengths.push_back(len(ids))
+        if not 0 <= specials <= max_length:
+            raise ValueError(f"max_length is {max_length}, but an item's separators alone take {specials}")
+        totals.push_back(specials + share(lengths.data() + first, len(segments), max_length - specials))
+        width = max(width, totals.back())
+    width = rounded_up(width, multiple)
+    packed = empty((4, len(items), width), INT64)
+    cdef int64_t[:, :, ::1] out = packed
+    cdef int64_t[4] pad = fills
+    cdef int64_t kind, mask, size, line
+    cdef int64_t* place
+    for row in range(<Py_ssize_t>totals.size()):
+        at = width - totals[row] if left else 0
+        for line in range(4):
+            place = &out[line, row, 0 if left else totals[row]]
+            for i in range(width - totals[row]):
+                place[i] = pad[line]
+        segments = items[row]
+        remaining = iter(segments)
+        for id, kind, mask in layouts[len(segments)]:
+            size = 1
+            if id is None:
+                ids, size = next(remaining), lengths.at(number)
+                number += 1
+            if at + size > width:
+                raise ValueError("a layout does not fit its item")
+            place = &out[0, row, at]
+            if id is not None:
+                place[0] = id
+            for i in range(size if id is None else 0):
+                if i >= len(ids) or type(ids[i]) is not int:
+                    raise TypeError(f"item {row} has a token that is no integer id")
+                place[i] = ids[i]
+            for i in range(at, at + size):
+                out[1, row, i], out[2, row, i], out[3, row, i] = kind, 1, mask
+            at += size
+    return packed

@@ -1,0 +1,59 @@
+"""Puts sentences of like length together."""
+
+import heapq
+
+import numpy as np
+from numpy.typing import NDArray
+
+from torchkg_data.loading._order import shuffled_rows
+
+Rows = NDArray[np.int64]
+
+
+def by_length(lengths: Rows, seed: int | None, epoch: int) -> Rows:
+    """The rows from short to long. Ties are broken at random, unless `seed` is None."""
+    if seed is None:
+        return np.argsort(lengths, kind="stable")
+    rows = shuffled_rows(seed, epoch, len(lengths), 0, len(lengths))
+    return rows[np.argsort(lengths[rows], kind="stable")]
+
+
+def batch_order(count: int, seed: int | None, epoch: int) -> Rows:
+    if seed is None:
+        return np.arange(count)
+    # The rows have used this seed's own shuffle.
+    return shuffled_rows(seed ^ 0x9E3779B97F4A7C15, epoch, count, 0, count)
+
+
+def in_equal_batches(rows: Rows, size: int, seed: int | None, epoch: int) -> Rows:
+    """`rows` as whole batches in a shuffled order, and then those left over.
+
+    These come from a random place, so `drop_last` does not always lose the longest.
+    """
+    whole, rest = divmod(len(rows), size)
+    *order, place = batch_order(whole + 1, seed, epoch).tolist()
+    batches = np.delete(rows, slice(place * size, place * size + rest)).reshape(whole, size)
+    moved = batches[[number - (number > place) for number in order]]
+    return np.concatenate([moved.ravel(), rows[place * size :][:rest]])
+
+
+def budget_cuts(sorted_lengths: Rows, max_tokens: int, max_rows: int | None) -> list[int]:
+    """Where batches start and end. They depend on the lengths alone, so every epoch has as many."""
+    cuts = [0]
+    for end, length in enumerate(sorted_lengths.tolist()):
+        rows = end + 1 - cuts[-1]
+        if rows * length > max_tokens or rows > (max_rows or rows):
+            cuts.append(end)
+    return [*cuts, len(sorted_lengths)] if len(sorted_lengths) else cuts
+
+
+def split_for_ranks(cuts: list[int], world_size: int) -> list[int]:
+    """Halves the largest batches until the ranks come out even, or all are single rows."""
+    largest = [(cuts[n] - cuts[n + 1], cuts[n]) for n in range(len(cuts) - 1)]
+    heapq.heapify(largest)
+    while len(largest) % world_size and largest[0][0] < -1:
+        minus_rows, start = heapq.heappop(largest)
+        half = -minus_rows // 2
+        heapq.heappush(largest, (-half, start))
+        heapq.heappush(largest, (minus_rows + half, start + half))
+    return [*sorted(start for _, start in largest), cuts[-1]]

@@ -1,0 +1,128 @@
+"""Dependency batches from a treebank that is tokenised once."""
+
+import dataclasses
+import hashlib
+from typing import Any
+
+import numpy as np
+import torch
+
+from torchkg_data._arguments import integer
+from torchkg_data._io.progress import Progress
+from torchkg_data.loading.dataset import BatchDataset, contract_options
+from torchkg_data.loading.plan import Plan
+from torchkg_data.text import bucketing
+from torchkg_data.text.bucketing import Rows
+from torchkg_data.text.dependency import DependencyBatch, DependencyCollator
+from torchkg_data.text.treebank import Treebank
+
+
+class DependencyDataset(BatchDataset[DependencyBatch]):
+    """The batches of `collate`, each of sentences of like length.
+
+    Args:
+        batch_size: Sentences in a batch, on each rank.
+        max_tokens: Instead, or as well, a bound on the size of the padded `input_ids`. Whole
+            batches are then dealt to the ranks, and a state resumes only at the same `world_size`.
+
+    The other options are those of every dataset: see docs/determinism.md.
+    """
+
+    max_tokens: int | None
+
+    def __init__(
+        self,
+        bank: Treebank,
+        collate: DependencyCollator,
+        batch_size: int | None = None,
+        max_tokens: int | None = None,
+        *,
+        shuffle: bool = True,
+        seed: int = 0,
+        drop_last: bool = False,
+        mark_repeats: bool = False,
+        rank: int | None = None,
+        world_size: int | None = None,
+        progress: bool = True,
+    ) -> None:
+        if batch_size is None and max_tokens is None:
+            raise ValueError("give batch_size or max_tokens")
+        if not isinstance(collate, DependencyCollator):
+            raise TypeError(f"collate must be a DependencyCollator, not {type(collate).__name__}")
+        super().__init__(0, 1 if batch_size is None else batch_size, **contract_options(locals()))
+        if max_tokens is not None:
+            max_tokens = integer("max_tokens", max_tokens, 1)
+        self._declare(batch_size=batch_size and self.batch_size, max_tokens=max_tokens)
+        self._collate = collate
+        with Progress("tokenising", len(bank), show=progress, unit="sentence") as bar:
+            self._encoded = collate._encode(
+                map(bank.__getitem__, range(len(bank))), max_tokens, bar
+            )
+        self._lengths = np.diff(self._encoded.token_offsets)
+        self._size = len(self._lengths)
+        self._digest = ""
+        self._cuts: dict[int, list[int]] = {}
+        self._order: tuple[Any, Rows, Rows] | None = None
+
+    @property
+    def num_dropped(self) -> int:
+        """The sentences left out as too long."""
+        return self._encoded.dropped
+
+    def _fingerprint(self) -> str:
+        if not self._digest:
+            digest = hashlib.sha256(str(self._collate._multiple).encode())
+            for array in (*self._encoded[:2], self._encoded.words[:3]):
+                digest.update(array.ravel().data)
+            self._digest = digest.hexdigest()[:16]
+        return f"{self._size} sentences, sha256 {self._digest}"
+
+    def _identity(self) -> dict[str, Any]:
+        if self.max_tokens is None:
+            return super()._identity()
+        identity = {"dataset": self._kind(), "data": self._fingerprint(), **self._settings}
+        return {**identity, "world_size": self._plan().world_size}
+
+    def _plan(self) -> Plan:
+        """Under a token budget its rows are whole batches, one for each rank at each step."""
+        plan = super()._plan()
+        if self.max_tokens is None:
+            return plan
+        batches = len(self._cuts_for(plan.world_size)) - 1
+        return dataclasses.replace(plan, size=batches, batch_size=1)
+
+    def _cuts_for(self, world_size: int) -> list[int]:
+        if world_size not in self._cuts:
+            lengths = self._collate._padded(np.sort(self._lengths))
+            cuts = bucketing.budget_cuts(lengths, self.max_tokens or 0, self.batch_size)
+            even = cuts if self.drop_last else bucketing.split_for_ranks(cuts, world_size)
+            self._cuts[world_size] = even
+        return self._cuts[world_size]
+
+    def _epoch_order(self, plan: Plan, epoch: int) -> tuple[Rows, Rows]:
+        """The sentences in order, and under a token budget the order of the batches."""
+        order, seed = self._order, self.seed if self.shuffle else None
+        if order is None or order[0] != (epoch, plan.world_size):
+            rows = batches = bucketing.by_length(self._lengths, seed, epoch)
+            if self.max_tokens is None:
+                size = plan.batch_size * plan.world_size
+                rows = bucketing.in_equal_batches(rows, size, seed, epoch)
+            else:
+                batches = bucketing.batch_order(plan.size, seed, epoch)
+            order = self._order = ((epoch, plan.world_size), rows, batches)
+        return order[1:]
+
+    def _fill(self, plan: Plan, epoch: int, step: int) -> dict[str, Any]:
+        rows, batches = self._epoch_order(plan, epoch)
+        first, count = plan.span(step)
+        if self.max_tokens is not None:
+            number, cuts = batches[first % plan.size], self._cuts_for(plan.world_size)
+            rows = rows[cuts[number] : cuts[number + 1]]
+        elif first + count <= len(rows):
+            rows = rows[first : first + count]
+        else:
+            rows = rows.take(range(first, first + count), mode="wrap")
+        batch: dict[str, Any] = self._collate._pack(self._encoded, rows)
+        if self.mark_repeats and self.max_tokens is not None:
+            batch["repeated"] = torch.full((len(rows),), first >= plan.size)
+        return batch

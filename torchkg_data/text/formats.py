@@ -1,0 +1,171 @@
+"""Tells the treebank formats apart, cuts a file into sentences, and checks each."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from torchkg_data._io.text import excerpt
+from torchkg_data.text.sentence import UNANNOTATED, Sentence
+
+FORMATS = ("conllu", "conllx", "three-line")
+MAX_SENTENCE_LINES = 100_000
+FORM, HEAD, REL = 1, 6, 7
+
+_ID = re.compile(r"([0-9]{1,9})(?:([-.])([0-9]{1,9}))?")
+_HEADS = re.compile(r"(?:[0-9]+|_)(?:\t(?:[0-9]+|_))*")
+
+Line = tuple[int, str]
+
+
+class BadLine(Exception):
+    """(the line's number, the cause). Whoever catches it knows the file."""
+
+
+class Block(NamedTuple):
+    """A sentence's lines, and their numbers in the file."""
+
+    numbers: Sequence[int]
+    lines: Sequence[str]
+    unterminated: bool = False
+
+
+def is_blank(line: str) -> bool:
+    return not line.strip(" \t")
+
+
+def is_conll(first_lines: Sequence[str]) -> bool:
+    """From the first lines that are not blank. Either format may start with `#` or a number."""
+    rows = [line.rstrip(" \t").split("\t") for line in first_lines]
+    has_heads = len(rows) > 2 and len(rows[0]) == len(rows[1]) and are_heads(first_lines[1])
+    # No relation looks like the start of a CoNLL line.
+    if has_heads and not rows[2][0].startswith("#") and not _ID.fullmatch(rows[2][0]):
+        return False
+    first = next((row for row in rows if not row[0].startswith("#")), [""])
+    return (len(first) > 5 and bool(_ID.fullmatch(first[0]))) or first_lines[0].startswith("# ")
+
+
+def are_heads(line: str) -> bool:
+    return bool(_HEADS.fullmatch(line.rstrip(" \t")))
+
+
+def three_line_blocks(lines: Iterable[Line]) -> Iterator[Block]:
+    filled = ((number, line.rstrip(" \t")) for number, line in lines if not is_blank(line))
+    while group := list(itertools.islice(filled, 3)):
+        yield Block([number for number, _ in group], [line for _, line in group])
+
+
+def conll_blocks(lines: Iterable[Line]) -> Iterator[Block]:
+    numbers: list[int] = []
+    held: list[str] = []
+    for number, line in lines:
+        if not is_blank(line):
+            numbers.append(number)
+            held.append(line.rstrip("\t"))
+            if len(held) > MAX_SENTENCE_LINES:
+                raise BadLine(number, f"a sentence may have {MAX_SENTENCE_LINES:,} lines at most")
+        elif held and held[-1][0] != "#":
+            yield Block(numbers, held)
+            numbers, held = [], []
+    if held:
+        yield Block(numbers, held, unterminated=True)
+
+
+def parse_three_lines(block: Block) -> tuple[Sentence, Sequence[int]]:
+    """The sentence, and the line of each of its heads."""
+    rows = [line.split("\t") for line in block.lines]
+    if len(rows) > 1:
+        lines = [block.numbers[1]] * len(rows[1])
+        heads = _heads(rows[1], lines, len(rows[0]) if len(rows[0]) == len(rows[1]) else None)
+    for number, row, name in zip(
+        block.numbers, rows, ("words", "heads", "relations"), strict=False
+    ):
+        if len(row) != len(rows[0]):
+            raise BadLine(number, f"there are {len(row)} {name} for {len(rows[0])} words")
+        if "" in row:
+            raise BadLine(number, f"field {row.index('') + 1} of the {name} is empty")
+    if len(rows) < 3:
+        cause = "the last sentence is cut: it needs a line each of words, heads and relations"
+        raise BadLine(block.numbers[-1], cause)
+    return Sentence(rows[0], heads, rows[2]), lines
+
+
+def parse_conll(block: Block) -> tuple[Sentence, Sequence[int]]:
+    comments: list[str] = []
+    rows: list[list[str]] = []
+    lines, width, covered = [], 0, 0
+    for number, line in zip(block.numbers, block.lines, strict=True):
+        if line[0] == "#":
+            comments.append(line)
+            continue
+        row = line.split("\t")
+        width = width or (8 if len(row) == 8 else 10)
+        if len(row) != width:
+            cut = block.unterminated and number == block.numbers[-1]
+            cause = f"expected {width} tab-separated columns but found {len(row)}"
+            raise BadLine(
+                number, f"{'the last sentence is cut: ' * cut}{cause}, in {excerpt(line)}"
+            )
+        if row[0] != str(len(rows) + 1):
+            covered = max(covered, _last_word_covered(row[0], len(rows), number))
+        elif not row[FORM] or not row[REL].strip(" "):
+            raise BadLine(number, f"the {'relation' if row[FORM] else 'word'} is empty")
+        else:
+            rows.append(row)
+            lines.append(number)
+    if not rows or covered > len(rows) or (block.unterminated and _stops_short(block, comments)):
+        raise BadLine(block.numbers[-1], "the sentence is cut: words are missing at its end")
+    heads = _heads([row[HEAD] for row in rows], lines, len(rows))
+    sentence = Sentence([row[FORM] for row in rows], heads, [row[REL].strip(" ") for row in rows])
+    sentence.comments, sentence.columns = comments, rows
+    return sentence, lines
+
+
+def _last_word_covered(id: str, words: int, number: int) -> int:
+    """Checks the id of a multiword range or an empty node, after `words` words."""
+    if match := _ID.fullmatch(id):
+        if match[2] == "." and int(match[1]) == words:
+            return words
+        if match[2] == "-" and words + 1 == int(match[1]) < int(match[3]):
+            return int(match[3])
+    hint = ". Is the blank line between two sentences missing?" if id == "1" else ""
+    raise BadLine(number, f"ids are out of order: expected {words + 1}, not {excerpt(id)}{hint}")
+
+
+def _stops_short(block: Block, comments: Sequence[str]) -> bool:
+    """Whether the tokens are only the start of the `text` comment: a cut between two lines."""
+    text = "".join("".join(c[9:].split()) for c in comments if c.startswith("# text = "))
+    spelt, covered = "", 0
+    for id, form, *_ in (line.split("\t") for line in block.lines if line[0] != "#"):
+        if "-" in id or (id.isdecimal() and int(id) > covered):
+            spelt += "".join(form.split())
+            covered = int(id.rpartition("-")[2])
+    return text.startswith(spelt) and text != spelt
+
+
+def _heads(fields: Sequence[str], lines: Sequence[int], words: int | None) -> list[int | None]:
+    heads: list[int | None] = []
+    for field, number in zip(fields, lines, strict=True):
+        if field == UNANNOTATED:
+            heads.append(None)
+        elif not (field.isascii() and field.removeprefix("-").isdecimal()):
+            hint = ". Fields are separated by tabs" if " " in field else ""
+            raise BadLine(number, f"the head {excerpt(field)} is no number{hint}")
+        elif len(field) > 9 or field[0] == "-" or (words is not None and int(field) > words):
+            raise BadLine(number, f"the head {field[:20]} is out of range for {words} words")
+        else:
+            heads.append(int(field))
+    return heads
+
+
+def word_in_cycle(heads: Sequence[int | None]) -> int | None:
+    """A word (from 1) that is its own ancestor."""
+    reached_from = [0] * (len(heads) + 1)
+    for start in range(1, len(heads) + 1):
+        word: int | None = start
+        while word and not reached_from[word]:
+            reached_from[word] = start
+            word = heads[word - 1]
+        if word and reached_from[word] == start:
+            return word
+    return None

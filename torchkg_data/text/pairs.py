@@ -1,0 +1,187 @@
+"""Batches of one, two or more segments, cut evenly and joined."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
+
+import torch
+from torch import Tensor
+from torch.utils.data import default_collate
+
+from torchkg_data._arguments import flag, integer
+from torchkg_data.text._packing import pack_pairs
+from torchkg_data.text.sequences import concat_sequences
+from torchkg_data.text.tokenizing import Slot, Tokenizer
+
+_KEYS = ("input_ids", "token_type_ids", "attention_mask", "p_mask")
+_LABEL_KEYS = ("labels", "label")
+_ID_KEYS = ("id", "idx", "index", "guid", "uid")
+
+
+class _Extras(TypedDict, total=False):
+    labels: Tensor  # [B, ...], if the items have them
+
+
+class PairBatch(_Extras):
+    input_ids: Tensor  # int64 [B, S], as are the others
+    token_type_ids: Tensor
+    attention_mask: Tensor
+    p_mask: Tensor  # 1 in the padding
+
+
+class PairCollator:
+    """A `collate_fn` that cuts an item's segments as `truncate_seqs_equal` does, and joins them.
+
+    An item is a tuple of segments, each text or ids without special tokens. It may also be a single
+    segment, or a mapping of segments and a `label` or `labels`.
+
+    Args:
+        tokenizer: Gives the special tokens, type ids and padding. It is copied.
+        max_length: The most tokens in a row, special tokens included.
+        separators: In place of the tokenizer's: the ids after each segment, as in
+            `concat_sequences`. `prefix` then has those before the first.
+        seq_mask: The p_mask of the segments: one value, or one for each segment.
+        separator_mask: The p_mask of the special tokens.
+        fixed_length: Pad to `max_length`, rather than to the longest row.
+        keys: Which of a mapping's values are the segments. By default, its texts and lists.
+
+    Example:
+        >>> collate = PairCollator(separators=[[9], [9]], pad_id=0, max_length=5)
+        >>> collate([([1, 2, 3], [4, 5]), ([1], [])])["input_ids"].tolist()
+        [[1, 2, 9, 4, 9], [1, 9, 9, 0, 0]]
+    """
+
+    def __init__(
+        self,
+        tokenizer: Any = None,
+        max_length: int = 128,
+        *,
+        separators: Sequence[Sequence[int]] | None = None,
+        prefix: Sequence[int] = (),
+        pad_id: int | None = None,
+        seq_mask: int | Sequence[int] = 0,
+        separator_mask: int = 1,
+        fixed_length: bool = False,
+        pad_to_multiple_of: int | None = None,
+        keys: Sequence[str] | None = None,
+    ) -> None:
+        if separators is None and (tokenizer is None or prefix):
+            raise ValueError("give a tokenizer, or else separators and any prefix")
+        if pad_id is None and (pad_id := getattr(tokenizer, "pad_token_id", None)) is None:
+            raise ValueError("give pad_id: there is no tokenizer with a padding token")
+        self._tokenizer = None if tokenizer is None else Tokenizer(tokenizer)
+        self.max_length = integer("max_length", max_length, 1)
+        multiple = 1 if pad_to_multiple_of is None else pad_to_multiple_of
+        self._multiple = integer("pad_to_multiple_of", multiple, 1)
+        widest = -(-self.max_length // self._multiple) * self._multiple
+        if self._tokenizer and widest > self._tokenizer.max_length:
+            raise ValueError(
+                f"max_length allows {widest} tokens, but the model takes "
+                f"{self._tokenizer.max_length}"
+            )
+        if flag("fixed_length", fixed_length):
+            self._multiple = widest
+        self._fills = (integer("pad_id", pad_id), getattr(tokenizer, "pad_token_type_id", 0), 0, 1)
+        self._left = getattr(tokenizer, "padding_side", "right") == "left"
+        self._separators, self._prefix, self._keys = separators, prefix, keys
+        self._masks = seq_mask, integer("separator_mask", separator_mask, -(2**31))
+        self._layouts: dict[int, list[tuple[int | None, int, int]]] = {}
+        self._add_layout(len(seq_mask) if isinstance(seq_mask, Sequence) else 1)
+
+    def _add_layout(self, count: int) -> None:
+        if self._separators is not None:
+            ids, types, _ = concat_sequences([[None]] * count, self._separators)
+            slots = [Slot(id, 0) for id in self._prefix] + list(map(Slot, ids, types))
+        elif self._tokenizer:
+            slots = self._tokenizer.layout(count)
+        given, special = self._masks
+        masks = list(given) if isinstance(given, Sequence) else [given] * count
+        if len(masks) != count:
+            raise ValueError(f"seq_mask has {len(masks)} values, but an item has {count} segments")
+        self._layouts[count] = [
+            (None, type, integer("seq_mask", masks.pop(0), -(2**31)))
+            if id is None
+            else (integer("a separator", id), type, special)
+            for id, type in slots
+        ]
+
+    def __call__(self, items: Sequence[Any]) -> PairBatch:
+        rows = [list(item) if type(item) is tuple else self._segments(item) for item in items]
+        if {type(segment) for row in rows for segment in row} != {list}:
+            rows = self._as_ids(list(map(self._segments, items)))
+        for count in set(map(len, rows)).difference(self._layouts):
+            if not count:
+                raise ValueError("an item has no segments")
+            self._add_layout(count)
+        settings = (self._layouts, self.max_length, self._multiple, self._fills, self._left)
+        try:
+            packed = pack_pairs(rows, *settings)
+        except TypeError:
+            # Lists of NumPy's integers, say. Anything that is no integer raises again.
+            rows = [[list(map(operator.index, ids)) for ids in row] for row in rows]
+            packed = pack_pairs(rows, *settings)
+        batch: Any = dict(zip(_KEYS, map(torch.from_numpy, packed), strict=True))
+        if set(map(type, items)) != {tuple} and (labels := _labels(items)) is not None:
+            batch["labels"] = labels
+        result: PairBatch = batch
+        return result
+
+    def _segments(self, item: Any) -> list[Any]:
+        if isinstance(item, Mapping):
+            return [item[key] for key in self._keys or _segment_keys(item)]
+        if isinstance(item, str):
+            return [item]
+        parts = item.tolist() if hasattr(item, "tolist") else list(item)
+        return parts if parts and _is_segment(parts[0]) else [parts]
+
+    def _as_ids(self, rows: list[list[Any]]) -> list[list[Any]]:
+        texts = []
+        for number, row in enumerate(rows):
+            if not all(map(_is_segment, row)):
+                raise TypeError(
+                    f"item {number} has a segment that is neither text nor ids. A label goes in a "
+                    "mapping, under 'label'"
+                )
+            texts += [segment for segment in row if isinstance(segment, str)]
+        if texts and self._tokenizer is None:
+            raise TypeError("segments of text need a tokenizer")
+        ids = iter(self._tokenizer.texts(texts) if texts and self._tokenizer else ())
+        return [
+            [
+                next(ids) if isinstance(s, str) else s.tolist() if hasattr(s, "tolist") else list(s)
+                for s in row
+            ]
+            for row in rows
+        ]
+
+    def __repr__(self) -> str:
+        return f"PairCollator(max_length={self.max_length})"
+
+
+def _is_segment(value: Any) -> bool:
+    return isinstance(value, (str, list, tuple, range)) or getattr(value, "ndim", 0) == 1
+
+
+def _segment_keys(item: Mapping[str, Any]) -> list[str]:
+    keys = [
+        k for k, value in item.items() if k not in _LABEL_KEYS + _ID_KEYS and _is_segment(value)
+    ]
+    if not 1 <= len(keys) <= 2 or "attention_mask" in keys:
+        raise ValueError(f"say with keys= which of {list(item)} are the segments")
+    return keys
+
+
+def _labels(items: Sequence[Any]) -> Tensor | None:
+    labels = [
+        item[key]
+        for item in items
+        if isinstance(item, Mapping) and (key := next(filter(item.__contains__, _LABEL_KEYS), ""))
+    ]
+    if not labels:
+        return None
+    if len(labels) < len(items) or any(v is None or isinstance(v, str) for v in labels):
+        raise ValueError("every item of a batch needs a label that is a number, or none may")
+    stacked: Tensor = (
+        default_collate(labels) if hasattr(labels[0], "ndim") else torch.tensor(labels)
+    )
+    return stacked.float() if stacked.is_floating_point() else stacked

@@ -1,0 +1,65 @@
+"""Attachment scores of a parser."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torchkg_data._arguments import flag
+from torchkg_data.loading.gathering import from_every_rank
+from torchkg_data.text.dependency import IGNORED
+
+
+class AttachmentScores:
+    """UAS and LAS over batches. Unannotated words and `repeated` rows do not count.
+
+    Args:
+        punctuation: Whether it counts. If not, batches need the collator's `punct_mask=True`.
+    """
+
+    def __init__(self, *, punctuation: bool = True) -> None:
+        self.punctuation = flag("punctuation", punctuation)
+        self.reset()
+
+    def reset(self) -> None:
+        # Right and counted words: unlabelled, then labelled.
+        self._counts = [0, 0, 0, 0]
+
+    def update(
+        self, batch: Mapping[str, Any], arcs: Tensor, rels: Tensor | None = None
+    ) -> "AttachmentScores":
+        """Add a batch, with predicted head columns and relation ids [B, W + 1]. Returns itself."""
+        counted = batch["arcs"] != IGNORED
+        if "repeated" in batch:
+            counted &= ~batch["repeated"][:, None]
+        if not self.punctuation:
+            if "punct_mask" not in batch:
+                raise ValueError("to leave out punctuation, give the collator punct_mask=True")
+            counted &= ~batch["punct_mask"]
+        right = _matches("arcs", arcs, batch) & counted
+        masks = [right, counted]
+        if rels is not None:
+            labelled = counted & (batch["rels"] != IGNORED)
+            masks += [right & labelled & _matches("rels", rels, batch), labelled]
+        for at, mask in enumerate(masks):
+            self._counts[at] += int(mask.sum())
+        return self
+
+    def compute(self, *, all_ranks: bool = True) -> dict[str, float]:
+        """`uas`, and `las` if relations were given. In a process group, every rank must call it."""
+        parts = from_every_rank(self._counts) if all_ranks else [self._counts]
+        right, counted, right_labelled, labelled = map(sum, zip(*parts, strict=True))
+        if not counted:
+            raise ValueError("there is no annotated word to score")
+        return {"uas": right / counted} | ({"las": right_labelled / labelled} if labelled else {})
+
+
+def _matches(key: str, predicted: Any, batch: Mapping[str, Tensor]) -> Tensor:
+    ids = torch.as_tensor(predicted, device=batch[key].device)
+    if ids.shape != batch[key].shape or ids.is_floating_point():
+        raise ValueError(
+            f"{key} must be integers of the shape {list(batch[key].shape)}, with the root in "
+            f"column 0, not {ids.dtype} {list(ids.shape)}"
+        )
+    return ids == batch[key]

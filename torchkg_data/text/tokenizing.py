@@ -1,0 +1,69 @@
+"""What the collators need from a Hugging Face tokenizer, found by trying a copy of it."""
+
+import copy
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+_CACHED_WORDS = 200_000
+
+
+class Slot(NamedTuple):
+    """A place in a model's input: a special token, or with `id` None a whole segment."""
+
+    id: int | None
+    type: int
+
+
+class Tokenizer:
+    """Calling a tokenizer changes its padding and truncation, so this calls a copy."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        if not callable(tokenizer) or not hasattr(tokenizer, "pad_token_id"):
+            raise TypeError(
+                "expected a tokenizer as AutoTokenizer.from_pretrained returns it, not "
+                f"{type(tokenizer).__name__}"
+            )
+        self.copy = copy.deepcopy(tokenizer)
+        # A tokenizer that knows no limit states an absurd one.
+        self.max_length = min(int(tokenizer.model_max_length), 2**31 - 1)
+        self._single, self._pair = self._probe("a"), self._probe("a", "b")
+        # Byte-level BPE marks a word's start by the space before it, and may not add that itself.
+        once, twice = self.texts(["the", "the the"])
+        self._space = " " if once * 2 != twice else ""
+        self._words: dict[str, list[int]] = {}
+
+    def _probe(self, *texts: str) -> list[Slot]:
+        found = self.copy(*texts, return_special_tokens_mask=True, return_token_type_ids=True)
+        keys = ("input_ids", "token_type_ids", "special_tokens_mask")
+        tokens = zip(*(found[key] for key in keys), strict=True)
+        lengths, slots = map(len, self.texts(texts)), []
+        for id, type, special in tokens:
+            slots.append(Slot(id if special else None, type))
+            if not special:
+                list(itertools.islice(tokens, next(lengths) - 1))
+        return slots
+
+    def layout(self, segments: int) -> list[Slot]:
+        """Segments after the second repeat it: models have no third type."""
+        if segments == 1:
+            return self._single
+        first, second = (at + 1 for at, slot in enumerate(self._pair) if slot.id is None)
+        again = [Slot(slot.id, self._pair[second - 1].type) for slot in self._pair[first:second]]
+        return self._pair[:second] + again * (segments - 2) + self._pair[second:]
+
+    def texts(self, texts: Sequence[str], **options: Any) -> list[list[int]]:
+        found = self.copy(list(texts), add_special_tokens=False, verbose=False, **options)
+        ids: list[list[int]] = found["input_ids"]
+        return ids
+
+    def words(self, words: Iterable[str]) -> dict[str, list[int]]:
+        """Subwords by word, for these at least. A word that spells a special token stays text."""
+        known = self._words = {} if len(self._words) > _CACHED_WORDS else self._words
+        if new := list({word for word in words if word not in known}):
+            pieces = self.texts([self._space + word for word in new], split_special_tokens=True)
+            for word, ids in zip(new, pieces, strict=True):
+                if not ids and self.copy.unk_token_id is None:
+                    raise ValueError(f"the tokenizer erases {word!r}, and has no unknown token")
+                known[word] = ids or [self.copy.unk_token_id]
+        return known

@@ -1,0 +1,202 @@
+"""A treebank: checked sentences, kept as their own text in one array."""
+
+import gzip
+import itertools
+import operator
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from torch.utils.data import Dataset
+
+from torchkg_data._arguments import choice
+from torchkg_data._io.atomic import AtomicFile
+from torchkg_data._io.opening import PathLike, location
+from torchkg_data._io.report import as_html
+from torchkg_data._io.text import numbered_lines
+from torchkg_data.errors import DataError
+from torchkg_data.text import formats
+from torchkg_data.text.formats import BadLine, Block
+from torchkg_data.text.sentence import UNANNOTATED, Sentence
+
+_NO_TREE = "For a parser's raw output, pass check_trees=False"
+
+
+class Treebank(Dataset[Sentence]):
+    """A map-style dataset of `Sentence`s. `rels` gives each relation an id, in sorted order.
+
+    Example:
+        >>> bank = Treebank([(["Dogs", "bark"], [2, 0], ["nsubj", "root"])])
+        >>> bank[0].heads, bank.rels
+        ([2, 0], {'nsubj': 0, 'root': 1})
+    """
+
+    def __init__(self, sentences: Iterable[Sequence[Any]], *, check_trees: bool = True) -> None:
+        def blocks() -> Iterator[Block]:
+            for number, (words, heads, rels) in enumerate(sentences):
+                columns = (_fields(number, values, len(words)) for values in (words, heads, rels))
+                rows = enumerate(zip(*columns, strict=True), 1)
+                lines = [f"{n}\t{w}\t_\t_\t_\t_\t{h}\t{r}\t_\t_" for n, (w, h, r) in rows]
+                if not lines:
+                    raise BadLine(number, "there are no words")
+                yield Block([number] * len(lines), lines)
+
+        self._read("", blocks(), "conllx", check_trees)
+
+    @classmethod
+    def load(
+        cls,
+        path: PathLike,
+        *,
+        encoding: str | None = None,
+        format: str | None = None,
+        check_trees: bool = True,
+        progress: bool = True,
+    ) -> "Treebank":
+        """Read CoNLL-U, CoNLL-X or three lines a sentence, gzipped or not.
+
+        Args:
+            format: "conllu", "conllx" or "three-line"; by default it is detected.
+            check_trees: Refuse a cycle, and in CoNLL-U a second root.
+        """
+        choice("format", format, (*formats.FORMATS, None))
+        source = location(path)
+        lines = numbered_lines(source, encoding=encoding, progress=progress)
+        start = list(itertools.islice(lines, 1000))
+        if format is None:
+            filled = [line for _, line in start if not formats.is_blank(line)]
+            suffix = source.lower().removesuffix(".gz").rpartition(".")[2]
+            if not filled or not formats.is_conll(filled):
+                format = "three-line"
+            elif suffix in formats.FORMATS:
+                format = suffix
+        cut = formats.three_line_blocks if format == "three-line" else formats.conll_blocks
+        bank = cls.__new__(cls)
+        bank._read(source, cut(itertools.chain(start, lines)), format, check_trees)
+        if not len(bank):
+            raise DataError(f"{source}, line 1: there are no sentences")
+        return bank
+
+    def _read(self, path: str, blocks: Iterable[Block], format: str | None, check: bool) -> None:
+        """With no `format` it is CoNLL: CoNLL-U if it has lines that are not words."""
+        self._path = path
+        self._parse = formats.parse_three_lines if format == "three-line" else formats.parse_conll
+        text, table = bytearray(), array("q")
+        counts: Counter[str] = Counter()
+        second_root = None
+        try:
+            for block in blocks:
+                sentence, lines = self._parse(block)
+                if check and (word := formats.word_in_cycle(sentence.heads)):
+                    raise BadLine(
+                        lines[word - 1], f"word {word} is in a cycle of heads. {_NO_TREE}"
+                    )
+                if second_root is None and sentence.heads.count(0) > 1:
+                    second_root = lines[sentence.heads.index(0, sentence.heads.index(0) + 1)]
+                if format is None and len(block.lines) > len(lines):
+                    format = "conllx" if len(sentence.columns[0]) == 8 else "conllu"
+                table.extend((len(text), block.numbers[0], len(lines)))
+                text += "\n".join(block.lines).encode()
+                counts.update(sentence.rels)
+            if check and format == "conllu" and second_root is not None:
+                raise BadLine(second_root, f"a second root, which CoNLL-U forbids. {_NO_TREE}")
+        except BadLine as error:
+            place = f"{path}, line" if path else "sentence"
+            raise DataError(f"{place} {error.args[0]}: {error.args[1]}") from None
+        self.format = format or "conllx"
+        starts, self._lines, self._lengths = np.array(table, np.int64).reshape(-1, 3).T
+        self._offsets, self._text = np.append(starts, len(text)), np.frombuffer(text, np.uint8)
+        del counts[UNANNOTATED]
+        self._counts = counts
+        self.rels = {rel: id for id, rel in enumerate(sorted(counts))}
+
+    def __len__(self) -> int:
+        return len(self._lengths)
+
+    def _block(self, position: int) -> list[str]:
+        start, end = self._offsets[position : position + 2]
+        return self._text[start:end].tobytes().decode().split("\n")
+
+    def __getitem__(self, index: int) -> Sentence:
+        if not -len(self) <= operator.index(index) < len(self):
+            raise IndexError(f"there is no sentence {index} among {len(self)}")
+        position = operator.index(index) % len(self)
+        lines = self._block(position)
+        sentence = self._parse(Block(range(len(lines)), lines))[0]
+        sentence.position, sentence._universal_tags = position, self.format == "conllu"
+        if self._path:
+            sentence._place = f"{self._path}, line {self._lines[position]}"
+        return sentence
+
+    def __iter__(self) -> Iterator[Sentence]:
+        return map(self.__getitem__, range(len(self)))
+
+    def save(self, path: PathLike, *, heads: Any = None, rels: Any = None) -> None:
+        """Write the file in its own format, gzipped if `path` ends in .gz.
+
+        Args:
+            heads, rels: Predictions that replace the file's: for each sentence, one for each word.
+        """
+        changes = {k: v for k, v in ((formats.HEAD, heads), (formats.REL, rels)) if v is not None}
+        if any(len(values) != len(self) for values in changes.values()):
+            raise ValueError(f"predictions must have a list for each of {len(self)} sentences")
+        try:
+            text = "".join(self._rewritten(n, changes) for n in range(len(self))).encode()
+        except BadLine as error:
+            raise DataError(
+                f"the predictions for sentence {error.args[0]}: {error.args[1]}"
+            ) from None
+        target = location(path)
+        with AtomicFile(target) as file:
+            file.write(gzip.compress(text) if target.endswith(".gz") else text)
+
+    def _rewritten(self, position: int, changes: dict[int, Any]) -> str:
+        rows = [line.split("\t") for line in self._block(position)]
+        for column, values in changes.items():
+            if column == formats.REL and not all(isinstance(v, str) for v in values[position]):
+                raise BadLine(position, "relations must be labels, not ids")
+            fields = _fields(position, values[position], self._lengths[position])
+            if self.format == "three-line":
+                rows[1 + column - formats.HEAD] = fields
+                continue
+            for row, field in zip((r for r in rows if r[0].isdecimal()), fields, strict=True):
+                row[column] = field
+        lines = list(map("\t".join, rows))
+        if changes:
+            self._parse(Block([position] * len(lines), lines))
+        return "\n".join(lines) + ("\n" if self.format == "three-line" else "\n\n")
+
+    def summary(self) -> dict[str, Any]:
+        lengths = self._lengths if len(self) else np.zeros(1, int)
+        return {
+            "format": self.format,
+            "sentences": len(self),
+            "words": int(lengths.sum()),
+            "shortest": int(lengths.min()),
+            "median_length": float(np.median(lengths)),
+            "longest": int(lengths.max()),
+            "non-projective": sum(not sentence.is_projective for sentence in self),
+            "relations": [{"relation": r, "words": n} for r, n in self._counts.most_common()],
+        }
+
+    def _repr_html_(self) -> str:
+        return as_html(self.summary())
+
+    def __repr__(self) -> str:
+        return (
+            f"Treebank({len(self):,} sentences, {self._lengths.sum():,} words, "
+            f"{len(self.rels)} relations)"
+        )
+
+
+def _fields(number: int, values: Any, words: int) -> list[str]:
+    listed = values.tolist() if hasattr(values, "tolist") else values
+    fields = [UNANNOTATED if value is None else str(value) for value in listed]
+    if len(fields) != words:
+        raise BadLine(number, f"there are {len(fields)} values for {words} words")
+    for field in fields:
+        if "\t" in field or "\n" in field or "\r" in field:
+            raise BadLine(number, f"{field!r} holds a tab or a line end")
+    return fields
