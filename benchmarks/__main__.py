@@ -5,7 +5,16 @@ from pathlib import Path
 
 from benchmarks.measure import in_fresh_process, run_named
 
-NAMES = ("sampler", "graph_loading", "contract", "records", "text")
+NAMES = (
+    "sampler",
+    "graph_loading",
+    "negatives",
+    "ranking",
+    "training",
+    "contract",
+    "records",
+    "text",
+)
 
 
 def main():

@@ -10,6 +10,7 @@ from lightning.pytorch.cli import LightningCLI
 import torchkg_data as tkd
 from tests.contract.cases import graph
 from tests.helpers import epoch, plain, run_python
+from tests.kg import test_evaluation
 from tests.kg.reference import write_openke
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:lightning")
@@ -86,6 +87,26 @@ def test_a_resumed_run_ends_with_the_same_weights(workers, estimate, tmp_path):
         resumed = fit(Model(estimate), data(), tmp_path / f"{name}.ckpt")
         assert resumed.seen == unbroken.seen[done:], name
         assert torch.equal(resumed.weights, unbroken.weights), name
+
+
+@pytest.mark.parametrize("after_fit", [False, True])
+def test_runs_that_max_steps_stops_follow_on_from_each_other(after_fit, tmp_path):
+    model, checkpoint = Model(), None
+    for steps in (2, 3, 5, 12, 14):
+        saver = ModelCheckpoint(tmp_path / str(steps))
+        options = {"max_epochs": -1, "callbacks": [saver], "enable_checkpointing": True}
+        fit(model, None, checkpoint, max_steps=steps, **options)
+        checkpoint = saver.best_model_path
+        if after_fit:
+            model.trainer.save_checkpoint(checkpoint)
+    assert model.seen == three_epochs()[:14]
+
+
+def test_a_run_with_shortened_epochs_resumes_into_the_next(tmp_path):
+    saver = ModelCheckpoint(tmp_path, "{epoch}", save_top_k=-1)
+    unbroken = fit(Model(), limit_train_batches=3, callbacks=[saver], enable_checkpointing=True)
+    resumed = fit(Model(), None, tmp_path / "epoch=0.ckpt", limit_train_batches=3)
+    assert resumed.seen == unbroken.seen[3:]
 
 
 def test_predicting_from_a_checkpoint_does_not_move_a_later_fit(tmp_path):
@@ -173,6 +194,26 @@ def test_treebank_splits_share_one_relation_vocabulary(data):
     assert sorted(fit(Parser(), module, max_epochs=1).seen) == list(range(2001))
     assert scores.compute() == {"uas": 1, "las": 1}
     assert labels[next(iter(module.test_dataloader()))["rels"][0, 1]] == "only here"
+
+
+def test_validation_and_test_loaders_feed_the_rank_accumulator():
+    ranks, results = tkd.RankAccumulator(test_evaluation.KG), []
+
+    class Ranker(Model):
+        def validation_step(self, batch):
+            heads, relations, tails = batch["triples"].T
+            ranks.update(batch, "tail", test_evaluation.score(heads, relations, "tail"))
+            ranks.update(batch, "head", test_evaluation.score(tails, relations, "head"))
+
+        test_step = validation_step
+
+    data = tkd.KGDataModule(test_evaluation.KG, eval_batch_size=4, **OPTIONS)
+    for run in (lightning.Trainer(**QUIET).validate, lightning.Trainer(**QUIET).test):
+        ranks.reset()
+        run(Ranker(), data)
+        results.append(ranks.compute())
+    valid = tkd.evaluate_link_prediction(test_evaluation.score, test_evaluation.KG, "valid")
+    assert results == [pytest.approx(valid), pytest.approx(test_evaluation.reference())]
 
 
 def test_a_misspelt_option_is_refused_at_construction():

@@ -4,9 +4,22 @@ from typing import TYPE_CHECKING, Any
 
 from torchkg_data.compat.openke import TrainDataLoader, TrainDataSampler
 from torchkg_data.errors import DataError
-from torchkg_data.kg.batches import FlatBatch, GroupedBatch
+from torchkg_data.kg.batches import (
+    FlatBatch,
+    GroupedBatch,
+    LinkPredictionBatch,
+    OneToManyBatch,
+    SharedBatch,
+)
+from torchkg_data.kg.evaluation import RankAccumulator, evaluate_link_prediction
 from torchkg_data.kg.graph import KnowledgeGraph
-from torchkg_data.kg.sampling import CrossSamplingDataset, NormalSamplingDataset
+from torchkg_data.kg.one_to_many import OneToManyDataset
+from torchkg_data.kg.queries import LinkPredictionDataset
+from torchkg_data.kg.sampling import (
+    CrossSamplingDataset,
+    NormalSamplingDataset,
+    SharedSamplingDataset,
+)
 from torchkg_data.text.dataset import DependencyDataset
 from torchkg_data.text.dependency import DependencyBatch, DependencyCollator
 from torchkg_data.text.pairs import PairBatch, PairCollator
@@ -39,12 +52,19 @@ __all__ = [
     "FlatBatch",
     "GroupedBatch",
     "KnowledgeGraph",
+    "LinkPredictionBatch",
+    "LinkPredictionDataset",
     "NormalSamplingDataset",
+    "OneToManyBatch",
+    "OneToManyDataset",
     "PairBatch",
     "PairCollator",
     "Ragged",
+    "RankAccumulator",
     "Schema",
     "Sentence",
+    "SharedBatch",
+    "SharedSamplingDataset",
     "TFRecordDataset",
     "TFRecordWriter",
     "TrainDataLoader",
@@ -52,6 +72,7 @@ __all__ = [
     "Treebank",
     "VarLenFeature",
     "concat_sequences",
+    "evaluate_link_prediction",
     "get_feature_description",
     "truncate_seqs_equal",
 ]

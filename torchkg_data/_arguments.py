@@ -1,5 +1,6 @@
 """Checks of arguments, so that each kind of mistake has one message."""
 
+import numbers
 import operator
 from collections.abc import Collection
 from typing import Any, TypeVar
@@ -22,6 +23,14 @@ def integer(name: str, value: Any, minimum: int = 0, maximum: int = 2**31 - 1) -
     if number > maximum:
         raise ValueError(f"{name} must be at most {maximum}, not {number}")
     return number
+
+
+def number(name: str, value: Any, minimum: float, maximum: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    if not minimum <= float(value) <= maximum:
+        raise ValueError(f"{name} must be from {minimum} to {maximum}, not {value}")
+    return float(value)
 
 
 def seed_value(value: Any) -> int:

@@ -16,6 +16,9 @@ class Sampler:
         entity_index: tuple[NDArray[np.uint32], ...] | None,
         relation_index: tuple[NDArray[np.uint32], ...] | None,
         head_limits: NDArray[np.int32] | None,
+        weighted: dict[int, Any],
+        shared_line: Any,
+        chunk_size: int,
         neg_ent: int,
         neg_rel: int,
         seed: int,
@@ -23,5 +26,11 @@ class Sampler:
         grouped: bool,
     ) -> None: ...
     def sample(
-        self, epoch: int, first: int, rows: int, mode: str, threads: int
+        self,
+        epoch: int,
+        first: int,
+        rows: int,
+        mode: str,
+        threads: int,
+        chosen: NDArray[np.uint32] | None = None,
     ) -> dict[str, Any]: ...

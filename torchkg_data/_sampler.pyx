@@ -1,7 +1,7 @@
 """Wraps the sampling core: allocates a batch, and fills it without the GIL."""
 
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
 
 from torchkg_data._pool cimport Parallel, parallel
 
@@ -21,11 +21,31 @@ cdef extern from "sampler.hpp" namespace "tkd" nogil:
         const uint32_t* words
         uint64_t size
 
+    ctypedef struct Stretch:
+        pass
+
+    ctypedef struct WeightedRow:
+        pass
+
+    ctypedef struct Alias:
+        pass
+
+    ctypedef struct WeightedColumn:
+        const Alias* aliases
+        const WeightedRow* rows
+        const Stretch* stretches
+        const uint32_t* members
+        const uint64_t* ends
+        const uint32_t* guide
+        uint32_t guide_shift
+
     ctypedef struct SamplerSettings:
         const uint32_t* triples
         uint32_t size, entities, relations
         AnswerIndex index[3]
         const int32_t* head_limits
+        WeightedColumn weighted[3]
+        uint64_t shared_weight
         uint32_t neg_ent, neg_rel
         uint64_t seed
         int order
@@ -34,10 +54,11 @@ cdef extern from "sampler.hpp" namespace "tkd" nogil:
     ctypedef struct Output:
         int64_t* ids[3]
         float* labels
-        uint64_t rows, negatives
+        uint8_t* mask
+        uint64_t chunk, rows, negatives
         int mode
 
-    bint fill_batch(const SamplerSettings&, uint64_t, uint64_t, const Output&, Parallel) except +
+    bint fill_batch(const SamplerSettings&, uint64_t, uint64_t, const uint32_t*, const Output&, Parallel) except +
 
 
 ORDERS = ("in order", "shuffled", "with replacement")
@@ -48,6 +69,7 @@ cdef uint32_t[3] NO_ANSWERS = [1, 0, 0]
 cdef object empty = np.empty
 cdef object ndarray = np.ndarray
 cdef object INT64 = np.dtype(np.int64)
+cdef object BOOL = np.dtype(bool)
 cdef object FLOAT32 = np.dtype(np.float32)
 
 
@@ -84,6 +106,7 @@ cdef class Sampler:
     cdef SamplerSettings settings
     cdef list borrowed
     cdef bint grouped
+    cdef uint32_t chunk_size
 
     def __init__(
         self,
@@ -94,6 +117,9 @@ cdef class Sampler:
         entity_index,
         relation_index,
         const int32_t[::1] head_limits,
+        dict weighted not None,
+        shared_line,
+        uint32_t chunk_size,
         uint32_t neg_ent,
         uint32_t neg_rel,
         uint64_t seed,
@@ -125,6 +151,43 @@ cdef class Sampler:
         self.attach(kTail, words, tail_links)
         words, links = relation_index or (None, None)
         self.attach(kRelation, words, links)
+        self.chunk_size = chunk_size
+        if shared_line is not None:
+            self.attach_line(kHead, shared_line)
+            self.settings.shared_weight = shared_line.ends[len(shared_line.ends) - 1]
+        if weighted:
+            self.attach_weighted(kHead, weighted[kHead])
+            self.attach_weighted(kTail, weighted[kTail])
+
+    cdef int attach_line(self, int slot, line) except -1:
+        cdef WeightedColumn* column = &self.settings.weighted[slot]
+        cdef const int32_t[::1] members = line.members, guide = line.guide
+        cdef const int64_t[::1] ends = line.ends
+        self.borrowed.append(line)
+        column.members = <const uint32_t*>&members[0]
+        if ends is not None:
+            if len(ends) != len(members) or len(guide) < (ends[len(ends) - 1] >> line.guide_shift) + 2:
+                raise ValueError("the tables of weights do not fit each other")
+            column.ends, column.guide = <const uint64_t*>&ends[0], <const uint32_t*>&guide[0]
+            column.guide_shift = line.guide_shift
+        return 0
+
+    cdef int attach_weighted(self, int slot, tables) except -1:
+        cdef const int64_t[:, ::1] rows = tables.rows, stretches = tables.stretches
+        if rows.shape[0] != self.settings.size or rows.shape[1] != 3 or stretches.shape[1] != 2:
+            raise ValueError("the tables of weights do not fit the triples")
+        if max(stretches.shape[0], len(tables.line.members)) > <Py_ssize_t>0x7FFFFFFF:
+            raise ValueError("the graph is too large for pools and degrees")
+        self.attach_line(slot, tables.line)
+        cdef const uint32_t[:, ::1] aliases = tables.aliases
+        if aliases is not None:
+            if aliases.shape[0] != len(tables.line.members) or aliases.shape[1] != 3:
+                raise ValueError("the aliases do not fit the pools")
+            self.settings.weighted[slot].aliases = <const Alias*>&aliases[0, 0]
+        self.borrowed.append(tables)
+        self.settings.weighted[slot].rows = <const WeightedRow*>&rows[0, 0]
+        self.settings.weighted[slot].stretches = <const Stretch*>&stretches[0, 0]
+        return 0
 
     cdef int attach(self, int slot, const uint32_t[::1] words, const uint32_t[:] links) except -1:
         cdef AnswerIndex* index = &self.settings.index[slot]
@@ -141,15 +204,33 @@ cdef class Sampler:
         index.stride = links.strides[0] // 4
         return 0
 
-    def sample(self, uint64_t epoch, uint64_t first, uint32_t rows, str mode, uint32_t threads):
-        """The batch of an epoch's positions `first` to `first + rows`, as fresh NumPy arrays."""
+    def sample(
+        self,
+        uint64_t epoch,
+        uint64_t first,
+        uint32_t rows,
+        str mode,
+        uint32_t threads,
+        const uint32_t[::1] chosen=None,
+    ):
+        """The batch of an epoch's positions `first` to `first + rows`, as fresh NumPy arrays.
+
+        Its positives are the `chosen` rows, if there are any.
+        """
+        cdef const uint32_t* choices = NULL
+        if chosen is not None and rows:
+            if chosen.shape[0] != rows:
+                raise ValueError("there must be a chosen triple for each row")
+            choices = &chosen[0]
         cdef Output out
         cdef bint sound
         if self.borrowed is None:
             raise ValueError("the sampler was not initialised")
         out.rows = rows
         out.negatives = self.settings.neg_ent + self.settings.neg_rel
-        if mode == "normal":
+        out.chunk = self.chunk_size
+        out.mask = NULL
+        if mode == "normal" and not out.chunk:
             out.mode = kEither
         elif self.settings.neg_rel == 0 and mode in ("head_batch", "tail_batch"):
             out.mode = kHead if mode == "head_batch" else kTail
@@ -157,10 +238,10 @@ cdef class Sampler:
             raise ValueError(f"these settings cannot make a batch of mode {mode!r}")
         if out.rows * (out.negatives + 1) >= <uint64_t>1 << 48:
             raise MemoryError(f"a batch of {rows} x {out.negatives} negatives is too large")
-        batch = allocate_grouped(&out) if self.grouped else allocate_flat(&out)
+        batch = allocate_shared(&out) if out.chunk else allocate_grouped(&out) if self.grouped else allocate_flat(&out)
         batch["mode"] = mode
         with nogil:
-            sound = fill_batch(self.settings, epoch, first, out, parallel(threads))
+            sound = fill_batch(self.settings, epoch, first, choices, out, parallel(threads))
         if not sound:
             raise DataError("the graph is damaged: its triples and their index disagree")
         return batch
@@ -190,4 +271,16 @@ cdef dict allocate_grouped(Output* out):
     return {
         "positives": arena.take((out.rows, 3), INT64, 24 * out.rows, <void**>&out.ids[0]),
         "negatives": arena.take(shape, INT64, size, <void**>&out.ids[1]),
+    }
+
+
+cdef dict allocate_shared(Output* out):
+    cdef size_t chunks = (out.rows + out.chunk - 1) // out.chunk, size = out.rows * out.negatives
+    cdef Arena arena = Arena.__new__(Arena)
+    arena.allocate(24 * out.rows + 8 * chunks * out.negatives + size)
+    out.labels = NULL
+    return {
+        "positives": arena.take((out.rows, 3), INT64, 24 * out.rows, <void**>&out.ids[0]),
+        "negatives": arena.take((chunks, out.negatives), INT64, 8 * chunks * out.negatives, <void**>&out.ids[1]),
+        "is_true": arena.take((out.rows, out.negatives), BOOL, size, <void**>&out.mask),
     }

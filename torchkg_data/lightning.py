@@ -2,14 +2,21 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from torchkg_data._arguments import choice, integer
 from torchkg_data._extras import require
 from torchkg_data.kg.graph import KnowledgeGraph, require_graph
-from torchkg_data.kg.sampling import CrossSamplingDataset, Layout, NormalSamplingDataset
+from torchkg_data.kg.one_to_many import OneToManyDataset
+from torchkg_data.kg.queries import LinkPredictionDataset
+from torchkg_data.kg.sampling import (
+    CrossSamplingDataset,
+    Layout,
+    NormalSamplingDataset,
+    SharedSamplingDataset,
+)
 from torchkg_data.loading.dataset import BatchDataset
 from torchkg_data.loading.loader import WORKER_OPTIONS, Loader
 from torchkg_data.text.dataset import DependencyDataset
@@ -27,6 +34,8 @@ from typing_extensions import Unpack  # noqa: E402
 _SAMPLING: dict[str, Callable[..., BatchDataset[Any]]] = {
     "normal": NormalSamplingDataset,
     "cross": CrossSamplingDataset,
+    "shared": SharedSamplingDataset,
+    "one_to_many": OneToManyDataset,
 }
 
 
@@ -61,6 +70,8 @@ class _DataModule(LightningDataModule):
         inspect.signature(dataset).bind_partial(**self._options)
         self._train_loader: Loader[Any] | None = None
         self._resume_from: Mapping[str, Any] | None = None
+        # How many epochs Lightning's count is ahead of the data's.
+        self._epochs_ahead = 0
 
     def _dataset(self, split: str, **options: Any) -> BatchDataset[Any] | None:
         """The dataset of "train", "valid" or "test", or None if there is no such split."""
@@ -76,8 +87,27 @@ class _DataModule(LightningDataModule):
         loader = self._loader(dataset)
         if self._resume_from is not None:
             loader.load_state_dict(self._resume_from)
+        elif self.trainer is not None and not self.trainer.global_step:
+            self._epochs_ahead = 0
+        vars(loader.sampler)["set_epoch"] = partial(self._announce, loader, bool(self._resume_from))
         self._train_loader, self._resume_from = loader, None
         return loader
+
+    def _announce(self, loader: Loader[Any], resumed: bool, epoch: int) -> None:
+        """After a stop by `max_steps`, Lightning resumes with an epoch's end in the wrong place.
+
+        It counts the unfinished epoch as done, or adds a batch to the finished one. Either way the
+        data goes on from where it is.
+        """
+        if resumed and self.trainer:
+            state, length = loader.state_dict(), self.trainer.num_training_batches
+            batches = self.trainer.fit_loop.epoch_loop.batch_progress
+            cut_short = not batches.is_last_batch or batches.current.ready > length
+            passed_over = state["epoch"] + 1 == epoch - self._epochs_ahead
+            if cut_short and passed_over and 0 < state["step"] < length:
+                self._epochs_ahead += 1
+                loader.load_state_dict(state)
+        loader.set_epoch(epoch - self._epochs_ahead)
 
     def _held_out_loader(self, split: str) -> Any:
         whole = {"shuffle": False, "drop_last": False, "mark_repeats": True}
@@ -93,14 +123,16 @@ class _DataModule(LightningDataModule):
 
     def state_dict(self) -> dict[str, Any]:
         """Lightning does not always restore a loader's state, but always a datamodule's."""
-        if self._resume_from is not None:
-            return {"train": self._resume_from}
-        return {} if self._train_loader is None else {"train": self._train_loader.state_dict()}
+        state = self._resume_from
+        if state is None and self._train_loader is not None:
+            state = self._train_loader.state_dict()
+        return {"train": state, "epochs_ahead": self._epochs_ahead}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         # Testing from a checkpoint must not move the start of a later fit.
         if self.trainer is None or self.trainer.state.fn in (None, "fit"):
             self._resume_from = state_dict.get("train")
+            self._epochs_ahead = state_dict.get("epochs_ahead", 0)
 
 
 class _KGOptions(_Options, total=False):
@@ -110,30 +142,42 @@ class _KGOptions(_Options, total=False):
     bernoulli: bool
     filtered: bool
     layout: Layout
+    filter_by: Any
+    degree_power: float
+    pools: str | Path | None
+    subsampling: bool
+    chunk_size: int
+    side: Literal["head", "tail", "both"]
+    dense: bool
+    label_smoothing: float
 
 
 class KGDataModule(_DataModule):
-    """A graph's training batches.
+    """A graph's training batches, and `LinkPredictionDataset`s of its valid and test triples.
 
     Args:
         graph_or_path: A graph, or a path for `KnowledgeGraph.load`, which is read on first use.
         batch_size: Positives in a batch, on each rank.
-        sampling: "normal" for a `NormalSamplingDataset`, "cross" for a `CrossSamplingDataset`.
+        sampling: "normal", "cross" or "shared" for that sampling dataset, or "one_to_many".
         num_workers: Worker processes. The sampler is usually faster without them.
-        options: Those of the dataset, and of a DataLoader.
+        eval_batch_size: Triples in a batch of valid or test.
+        options: Those of the training dataset, and of a DataLoader.
     """
 
     def __init__(
         self,
         graph_or_path: str | Path | KnowledgeGraph,
         batch_size: int,
-        sampling: Literal["normal", "cross"] = "normal",
+        sampling: Literal["normal", "cross", "shared", "one_to_many"] = "normal",
         num_workers: int = 0,
+        *,
+        eval_batch_size: int | None = None,
         **options: Unpack[_KGOptions],
     ) -> None:
         self.sampling = choice("sampling", sampling, _SAMPLING)
         super().__init__(num_workers, options, _SAMPLING[sampling])
         self.batch_size = integer("batch_size", batch_size, 1)
+        self.eval_batch_size = eval_batch_size
         is_path = isinstance(graph_or_path, str) or hasattr(graph_or_path, "__fspath__")
         self._source = graph_or_path if is_path else require_graph(graph_or_path)
 
@@ -144,9 +188,11 @@ class KGDataModule(_DataModule):
         return KnowledgeGraph.load(self._source, progress=self._options.get("progress", True))
 
     def _dataset(self, split: str, **options: Any) -> BatchDataset[Any] | None:
-        if split != "train":
+        if split == "train":
+            return _SAMPLING[self.sampling](self.kg, self.batch_size, **options)
+        if not len(getattr(self.kg, split)):
             return None
-        return _SAMPLING[self.sampling](self.kg, self.batch_size, **options)
+        return LinkPredictionDataset(self.kg, split, self.eval_batch_size)
 
 
 class _TFRecordOptions(_Options, total=False):

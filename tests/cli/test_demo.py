@@ -12,6 +12,8 @@ def test_the_demo_learns_the_generated_graph(capsys):
     assert main(["demo"]) == 0
     output = capsys.readouterr()
     assert losses(output.out)[-1] < losses(output.out)[0] / 4
+    before, after = map(float, re.findall(r"Hits@10 ([\d.]+)", output.out))
+    assert before < 0.05 < 0.4 < after
     assert output.err == ""
 
 

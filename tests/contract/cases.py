@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import torch
+
 import torchkg_data as tkd
 from tests.helpers import tokenizer
 from tests.kg.reference import as_triples
@@ -88,9 +90,43 @@ def sentence_rows(batch):
     ]
 
 
+def shared_rows(batch):
+    return [
+        (key, (own, mask))
+        for (key, own), mask in zip(triple_rows(batch), batch["is_true"].tolist(), strict=True)
+    ]
+
+
+def with_distinct_queries(folder, size, **options):
+    triples = [(i // 2, i % 2, tail) for i in range(size) for tail in range(1 + i % 3)]
+    return tkd.OneToManyDataset(tkd.KnowledgeGraph(triples), **options)
+
+
+def with_test_split(folder, size, **options):
+    kg = tkd.KnowledgeGraph(graph(200).train[60:], None, graph(size).train)
+    return tkd.LinkPredictionDataset(kg, **{"mark_repeats": False, **options})
+
+
+def query_rows(keys, pairs):
+    def rows(batch):
+        owners, answers = batch[pairs]
+        queries = torch.column_stack([batch[key] for key in keys]).tolist()
+        return [
+            (tuple(query), answers[owners == row].tolist()) for row, query in enumerate(queries)
+        ]
+
+    return rows
+
+
+RICH = {"pools": "train", "degree_power": 0.75, "subsampling": True, "filter_by": [(0, 0, 1)]}
+
 CASES = {
     "normal": Case(on_graph(tkd.NormalSamplingDataset, neg_ent=3, neg_rel=1), triple_rows),
     "cross": Case(on_graph(tkd.CrossSamplingDataset, neg_ent=3, layout="grouped"), triple_rows),
+    "weighted": Case(on_graph(tkd.NormalSamplingDataset, neg_ent=3, **RICH), triple_rows),
+    "shared": Case(on_graph(tkd.SharedSamplingDataset, neg_ent=3, chunk_size=1), shared_rows),
+    "one-to-many": Case(with_distinct_queries, query_rows(["entities", "relations"], "answers")),
+    "link-prediction": Case(with_test_split, query_rows(["triples"], "tail_known")),
     "tfrecord": Case(on_records(""), record_rows),
     "tfrecord-gzip": Case(on_records(".gz"), record_rows),
     "dependency": Case(on_sentences(), sentence_rows),

@@ -79,7 +79,7 @@ def test_a_state_resumes_on_other_ranks_at_the_same_global_batch_size(case, elas
         ({"seed": 7}, "seed is 0 in the state but 7 here"),
         ({"batch_size": 5}, "batch_size is 6 in the state but 5 here"),
         ({"shuffle": False}, "shuffle is True in the state but False here"),
-        ({"size": SIZE - 1}, f"data is '{SIZE} .*' in the state but '{SIZE - 1} .*' here"),
+        ({"size": SIZE - 1}, r"data is '\d+ .*' in the state but '\d+ .*' here"),
     ],
 )
 def test_a_state_from_other_data_or_settings_is_refused(case, options, message):

@@ -47,6 +47,7 @@ VARIANTS = {
     "tabs": separated_by("\t"),
     "spaces": separated_by("   "),
     "commas": separated_by(","),
+    "runs of commas": separated_by(",,"),
     "commas and spaces": separated_by(", "),
     "trailing tabs": lambda name, text: text.replace("\n", "\t \n"),
     "trailing commas": lambda name, text: text.replace("\n", ",,\n"),
@@ -66,7 +67,7 @@ def test_a_folder_as_people_save_it_reads_like_the_clean_one(variant, block, tmp
 def test_any_spelling_of_the_path_serves(tmp_path):
     folder = tmp_path / "données 图"
     load(folder)
-    for path in (str(folder), f"{folder}/"):
+    for path in (str(folder), f"{folder}/", f"file://{folder}", f"simplecache::file://{folder}"):
         assert_clean(tkd.KnowledgeGraph.load(path))
 
 
@@ -89,6 +90,7 @@ def test_any_spelling_of_the_path_serves(tmp_path):
         ("train2id.txt", "2\n0 1 0\n\n9 4 0\n", 4, "head id 9 is out of range"),
         ("train2id.txt", "2\n0 1 1\n2 0 4\n", 3, "columns look like head, relation, tail"),
         ("train2id.txt", "2\n1 2 1\n5 4 2\n", 3, "start at 1"),
+        ("train2id.txt", "2\n1 2 0\n5 4 1\n", 3, "start at 1"),
         ("valid2id.txt", "1\n0 4 2\n", 2, "relation id 2 is out of range"),
         ("relation2id.txt", "2\na\t0\nb\t0\n", 3, "id 0 is given twice, here and on line 2"),
         ("relation2id.txt", "2\na\t1\nb\t2\n", 3, "start at 1"),

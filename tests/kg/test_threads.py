@@ -41,6 +41,7 @@ def test_every_cpu_path_gives_the_same_bytes(path, layout, monkeypatch, fb15k237
         monkeypatch.setenv("TORCHKG_DATA_CPU", name)
         datasets = [
             large_dataset(layout=layout),
+            large_dataset(layout=layout, pools="train", degree_power=0.5),
             tkd.NormalSamplingDataset(fb15k237, 1001, neg_ent=3, bernoulli=True, layout=layout),
             tkd.CrossSamplingDataset(fb15k237, 999, neg_ent=5, layout=layout),
             tkd.NormalSamplingDataset(huge, 2, neg_ent=1000, layout=layout),

@@ -47,6 +47,15 @@ def test_the_loader_refuses_options_that_would_break_the_contract(options):
         make().loader(**options)
 
 
+def test_the_loader_does_not_quietly_pass_over_a_subclasss_iteration():
+    class Tagged(tkd.NormalSamplingDataset):
+        def __iter__(self):
+            return ({**batch, "tag": 1} for batch in super().__iter__())
+
+    with pytest.raises(TypeError, match="collate_fn"):
+        Tagged(graph(53), 6).loader()
+
+
 def test_the_loader_applies_a_collate_function():
     assert set(make().loader(collate_fn=lambda batch: batch["mode"])) == {"normal"}
 

@@ -1,5 +1,6 @@
 import gzip
 import os
+import shutil
 import tracemalloc
 import zlib
 
@@ -45,6 +46,18 @@ def test_every_way_to_name_the_files(tmp_path, server):
         assert ids_of(dataset(paths)) == list(range(15))
         assert sorted(ids_of(dataset(paths, shuffle=True))) == list(range(15))
     assert len(os.listdir(folder)) == 6
+
+
+def test_archives_and_subfolders(tmp_path):
+    (tmp_path / "h/day").mkdir(parents=True)
+    saved(tmp_path / "h/a", CLEAN)
+    archive = shutil.make_archive(str(tmp_path / "h"), "zip", tmp_path, "h")
+    saved(tmp_path / "h/day/b", CLEAN)
+    assert ids_of(dataset(f"zip://h/a::{archive}")) == list(range(6))
+    assert ids_of(dataset(f"{tmp_path}/h/**")) == list(range(6)) * 2
+    for folder in (tmp_path / "h", f"zip://h::{archive}"):
+        with pytest.warns(UserWarning, match="subfolder day/"):
+            assert ids_of(dataset(folder)) == list(range(6))
 
 
 def test_a_remote_plain_file_resumes_in_its_middle(tmp_path, server):

@@ -3,6 +3,8 @@ import os
 import zlib
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 import torch
 from hypothesis import given
@@ -111,6 +113,20 @@ def test_compression_by_suffix_or_option(name, options, unpack, tmp_path):
     with tkd.TFRecordWriter(tmp_path / name, **options) as writer:
         writer.write_raw(b"one", b"")
     assert unpack((tmp_path / name).read_bytes()) == framed(b"one", b"")
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array([2**40 + 1, None]),
+        pd.Series([2**40 + 1, None], dtype="Int64"),
+        np.ma.array([2**40 + 1, 2], mask=[0, 1]),
+    ],
+)
+def test_a_missing_value_in_a_column_is_an_empty_feature(column, path):
+    with tkd.TFRecordWriter(path) as writer:
+        writer.write_batch({"x": column})
+    assert records_of(path) == [example(x=[2**40 + 1]), example(x=[])]
 
 
 def test_a_url_can_be_written(tmp_path):

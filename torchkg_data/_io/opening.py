@@ -1,10 +1,12 @@
 """Opens local paths and fsspec URLs alike."""
 
+import contextlib
 import errno
 import glob
 import io
 import os
 import re
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 PathLike = str | os.PathLike[str]
@@ -42,17 +44,21 @@ def file_system(url: str) -> tuple[Any, str]:
     return system, inner
 
 
-def open_binary(path: str) -> BinaryIO:
+@contextlib.contextmanager
+def open_binary(path: str) -> Iterator[BinaryIO]:
     if not is_url(path):
-        return open(path, "rb")
+        with open(path, "rb") as file:
+            yield file
+        return
+    # An archive's file system must outlive its files, as it does here.
     system, inner = file_system(path)
     if system.protocol == "memory":
         # It would hand every reader one object, with one position.
-        return io.BytesIO(system.cat_file(inner))
+        yield io.BytesIO(system.cat_file(inner))
+        return
     # A streamed download works with servers that cannot send a range.
-    options = {"block_size": 0} if is_web(path) else {}
-    file: BinaryIO = system.open(inner, "rb", **options)
-    return file
+    with system.open(inner, "rb", **({"block_size": 0} if is_web(path) else {})) as file:
+        yield file
 
 
 def stamp(path: str) -> tuple[Any, ...]:
@@ -70,21 +76,24 @@ def local_stamp(status: os.stat_result) -> tuple[int, ...]:
 
 
 def files_in(path: str) -> dict[str, str] | None:
-    """A folder's files by name, in order; None if `path` is no folder."""
+    """A folder's entries by name, in order, a subfolder's ending in /. None if it is no folder."""
     if not is_url(path):
         if not os.path.isdir(path):
             return None
         with os.scandir(path) as listing:
-            return dict(sorted((entry.name, entry.path) for entry in listing if not entry.is_dir()))
+            return dict(
+                sorted((entry.name + "/" * entry.is_dir(), entry.path) for entry in listing)
+            )
     system, inner = file_system(path)
     # A web server cannot be asked whether a URL is a folder.
-    if is_web(path) and not path.endswith("/"):
+    if (is_web(path) and not path.endswith("/")) or not system.isdir(inner):
         return None
-    if not system.isdir(inner):
-        return None
-    entries = (entry for entry in system.ls(inner, detail=True) if entry["type"] == "file")
-    names = sorted(entry["name"].rpartition("/")[2] for entry in entries)
-    return {name: _sibling(path, inner, f"{inner.rstrip('/')}/{name}") for name in names}
+    found = {}
+    for entry in system.ls(inner, detail=True):
+        name = entry["name"].rstrip("/").rpartition("/")[2]
+        url = _sibling(path, inner, f"{inner.rstrip('/')}/{name}")
+        found[name + "/" * (entry["type"] == "directory")] = url
+    return dict(sorted(found.items()))
 
 
 def matches(pattern: str) -> list[str]:
@@ -105,7 +114,9 @@ def matches(pattern: str) -> list[str]:
 
 def _sibling(url: str, inner: str, other: str) -> str:
     """The URL of `other`, on the host and behind the chain of protocols that `url` has."""
-    head, found, tail = url.rpartition(inner.strip("/"))
-    if not found or not inner.strip("/"):
-        return str(file_system(url)[0].unstrip_protocol(other))
-    return head + other.lstrip("/") + tail.lstrip("/")
+    links, own = url.split("::"), inner.strip("/")
+    at = next(n for n, link in enumerate(links) if "://" in link)
+    head, found, tail = links[at].rpartition(own) if own else (links[at], "/", "")
+    whole = head + other.lstrip("/") + tail.lstrip("/")
+    links[at] = whole if found else file_system(url)[0].unstrip_protocol(other)
+    return "::".join(links)

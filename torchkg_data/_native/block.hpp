@@ -25,10 +25,13 @@ struct alignas(64) Column {
 
 struct alignas(64) Block {
     Column head, relation, tail;
+    uint32_t row[kBlock];                        // among the triples
     uint32_t key_low[kBlock], key_high[kBlock];  // each row's random key
     int32_t head_limit[kBlock];                  // 31 random bits up to this choose the head
     uint32_t size;
     uint32_t padded;  // size rounded up to whole vectors; the extra rows are valid and never stored
+
+    uint64_t key(uint32_t i) const { return uint64_t(key_high[i]) << 32 | key_low[i]; }
 };
 
 // What a tile's negatives replace: the first column or, by a coin, the second. With no coin to

@@ -1,6 +1,7 @@
 // The CPU paths, and the attributes that compile one source for each of them.
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 
 #if defined(__GNUC__)
@@ -35,6 +36,13 @@ inline int best_cpu_path() {
 #endif
 }
 
+// Keeps a loop of look-ups scalar: compilers otherwise imitate a gather, at twice the cost.
+TKD_INLINE void keep_scalar() {
+#if defined(__GNUC__)
+    __asm__ __volatile__("");
+#endif
+}
+
 // Tells the core that this is a spin loop.
 inline void cpu_relax() {
 #ifdef TKD_X86
@@ -54,6 +62,8 @@ TKD_INLINE uint32_t bit_width(uint64_t value) {
     return width;
 #endif
 }
+
+TKD_INLINE uint32_t count_bits(uint32_t value) { return uint32_t(std::bitset<32>(value).count()); }
 
 // The position of the lowest set bit, of which there must be one.
 TKD_INLINE uint32_t lowest_bit(uint64_t value) {

@@ -21,6 +21,7 @@ struct Source {
     const int64_t* cell_offsets;  // into the values; null if each cell has `width` of them
     int64_t width;
     const int64_t* step_offsets;  // each record's cells; null unless this is a sequence
+    const uint8_t* missing;       // the cells that have no kind; may be null
 
     int64_t first_cell(int64_t row) const { return step_offsets ? step_offsets[row] : row; }
     int64_t first_value(int64_t cell) const { return cell_offsets ? cell_offsets[cell] : cell * width; }
@@ -173,11 +174,11 @@ class BatchEncoder {
     static TKD_INLINE void entry(BackwardWriter& out, const Source& source, int64_t row) {
         const uint8_t* end = out.at;
         if (!source.step_offsets) {
-            feature(out, source, source.first_value(row), source.first_value(row + 1));
+            feature(out, source, row);
         } else {
             for (int64_t cell = source.step_offsets[row + 1]; cell-- > source.step_offsets[row];) {
                 const uint8_t* cell_end = out.at;
-                feature(out, source, source.first_value(cell), source.first_value(cell + 1));
+                feature(out, source, cell);
                 out.enclose(kFirstField, cell_end);
             }
         }
@@ -186,8 +187,9 @@ class BatchEncoder {
         out.enclose(kFirstField, end);
     }
 
-    static TKD_INLINE void feature(BackwardWriter& out, const Source& source, int64_t first, int64_t last) {
-        if (source.kind == kNoKind) return;
+    static TKD_INLINE void feature(BackwardWriter& out, const Source& source, int64_t cell) {
+        if (source.kind == kNoKind || (source.missing && source.missing[cell])) return;
+        int64_t first = source.first_value(cell), last = source.first_value(cell + 1);
         const uint8_t* end = out.at;
         if (source.kind == kBytes) {
             const Bytes* strings = static_cast<const Bytes*>(source.values);

@@ -53,7 +53,7 @@ inline uint8_t* copy_label(const uint8_t* begin, const uint8_t* id, uint8_t* out
     while (end > begin && (end[-1] == ' ' || end[-1] == '\t')) --end;
     const bool tabbed = std::memchr(end, '\t', id - end) != nullptr;
     const bool csv = !tabbed && end > begin && is_separator(end[-1]);
-    if (csv) --end;
+    while (csv && end > begin && is_separator(end[-1])) --end;
     if (end == id) return nullptr;
     while (end > begin && end[-1] == ' ') --end;
     while (begin < end && (*begin == ' ' || *begin == '\t')) ++begin;

@@ -15,6 +15,8 @@ struct Output {
     // Flat: heads, relations and tails. Grouped: positives and negatives.
     int64_t* ids[3];
     float* labels;  // null in the grouped layout
+    uint8_t* mask;  // of shared negatives, for chunks of `chunk` rows; otherwise null
+    uint64_t chunk;
     uint64_t rows;
     uint64_t negatives;  // of each positive
     int mode;            // the Slot of the entity negatives

@@ -8,7 +8,7 @@
 namespace tkd {
 
 // Separates the streams of one seed and epoch. The values are part of every batch: only append.
-enum Purpose : uint64_t { kOrder = 1, kNegatives = 2, kPositives = 3 };
+enum Purpose : uint64_t { kOrder = 1, kNegatives = 2, kPositives = 3, kShared = 4 };
 
 constexpr uint64_t kGolden64 = 0x9e3779b97f4a7c15ULL;
 constexpr uint32_t kGolden32 = 0x9e3779b9U;
@@ -49,6 +49,22 @@ TKD_INLINE uint32_t uniform_below(uint64_t key, uint32_t range) {
         const uint32_t low = uint32_t(product);
         if (low >= range || low >= rejection_bound(range)) return uint32_t(product >> 32);
     }
+}
+
+TKD_INLINE uint64_t high_product(uint64_t a, uint64_t b) {
+#ifdef __SIZEOF_INT128__
+    return uint64_t(static_cast<unsigned __int128>(a) * b >> 64);
+#else
+    const uint64_t a0 = uint32_t(a), a1 = a >> 32, b0 = uint32_t(b), b1 = b >> 32;
+    const uint64_t middle = a1 * b0 + (a0 * b0 >> 32);
+    return a1 * b1 + (middle >> 32) + ((a0 * b1 + uint32_t(middle)) >> 32);
+#endif
+}
+
+// The same, for a range of up to 64 bits.
+TKD_INLINE uint64_t uniform_below64(uint64_t key, uint64_t range) {
+    while (key * range < range && key * range < (0 - range) % range) key = subkey(key, 0);
+    return high_product(key, range);
 }
 
 }  // namespace tkd

@@ -11,6 +11,8 @@
 #include "permutation.hpp"
 #include "propose.hpp"
 #include "settle.hpp"
+#include "shared.hpp"
+#include "weighted.hpp"
 
 namespace tkd {
 
@@ -21,6 +23,8 @@ struct SamplerSettings {
     uint32_t size, entities, relations;
     AnswerIndex index[3];        // by Slot; heads and tails share their words
     const int32_t* head_limits;  // for each relation, or null for a fair coin
+    WeightedColumn weighted[3];  // by Slot. For shared negatives, the head's
+    uint64_t shared_weight;      // and its total, or 0
     uint32_t neg_ent, neg_rel;
     uint64_t seed;
     int order;
@@ -29,10 +33,12 @@ struct SamplerSettings {
 
 class BatchFiller {
    public:
-    // `first` is the position in the epoch of the batch's first row.
-    BatchFiller(const SamplerSettings& settings, uint64_t epoch, uint64_t first, const Output& out)
+    // `first` is the position in the epoch of the batch's first row. `chosen` overrules the order.
+    BatchFiller(const SamplerSettings& settings, uint64_t epoch, uint64_t first, const uint32_t* chosen,
+                const Output& out)
         : settings_(settings),
           out_(out),
+          chosen_(chosen),
           first_(first),
           positives_key_(stream_key(settings.seed, epoch, kPositives)),
           negatives_key_(stream_key(settings.seed, epoch, kNegatives)),
@@ -69,10 +75,18 @@ class BatchFiller {
         Block block;
         block.size = uint32_t(std::min<uint64_t>(kBlock, out_.rows - start));
         block.padded = (block.size + kLanes - 1) / kLanes * kLanes;
-        uint32_t rows[kBlock];
-        choose_rows(first_ + start, rows, block.padded);
-        if (!load(rows, first_ + start, block)) return false;
+        if (chosen_) {
+            for (uint32_t i = 0; i < block.padded; ++i)
+                block.row[i] = std::min(chosen_[start + std::min(i, block.size - 1)], settings_.size - 1);
+        } else {
+            choose_rows(first_ + start, block.row, block.padded);
+        }
+        if (!load(block.row, first_ + start, block)) return false;
         store_positives(out_, start, block);
+        if (out_.mask) {
+            mark_true(out_, start, block, out_.mode == kHead ? block.head : block.tail, settings_.index[kHead].words);
+            return true;
+        }
         if (out_.labels) store_labels(out_, start, block);
         add_negatives<Proposer>(start, block, out_.mode, 0, settings_.neg_ent);
         add_negatives<Proposer>(start, block, kRelation, settings_.neg_ent, settings_.neg_rel);
@@ -106,6 +120,8 @@ class BatchFiller {
         for (uint32_t i = 0; i < count; ++i) {
             // The keys are made while the rows are on their way.
             TKD_PREFETCH(settings_.triples + size_t(rows[i]) * 3 + 1);
+            for (const int slot : {kHead, kTail})
+                if (settings_.weighted[slot].rows) TKD_PREFETCH(&settings_.weighted[slot].rows[rows[i]].count);
             if (entities.links) TKD_PREFETCH(entities.links + size_t(rows[i]) * entities.stride);
             const uint64_t key = subkey(negatives_key_, position + i);
             block.key_low[i] = uint32_t(key);
@@ -122,10 +138,16 @@ class BatchFiller {
             uint32_t largest = 0;
             for (uint32_t i = 0; i < count; ++i) largest = std::max(largest, columns[slot]->id[i]);
             sound &= largest < candidates(slot);
-            if (replaces(slot)) sound &= find_answers(slot, rows, count, *columns[slot]);
+            if (!replaces(slot)) continue;
+            sound &= find_answers(slot, rows, count, *columns[slot]);
+            // A side with no weight left counts as one on which every entity is true.
+            if (const WeightedRow* weighted = settings_.weighted[slot].rows)
+                for (uint32_t i = 0; i < count; ++i)
+                    if (!weighted[rows[i]].legal) columns[slot]->count[i] = candidates(slot);
         }
-        if (!sound) return false;
+        if (!sound || out_.mask) return sound;
         if (out_.mode == kEither && settings_.neg_ent > 0) sound &= weigh_coins(block);
+        else std::fill_n(block.head_limit, count, 0);
         for (int slot = 0; slot < 3; ++slot)
             if (replaces(slot) && (slot == kRelation || slot == out_.mode))
                 for (uint32_t i = 0; i < count; ++i) sound &= columns[slot]->count[i] < candidates(slot);
@@ -176,16 +198,19 @@ class BatchFiller {
         const Replacement replacement = {column, slot == kEither ? &block.tail : column,
                                          settings_.index[slot == kRelation ? kRelation : kHead].words,
                                          candidates(slot)};
+        const WeightedColumn* weighted[2] = {&settings_.weighted[slot == kEither ? kHead : slot],
+                                             &settings_.weighted[kTail]};
         Tile tile;
         std::memset(tile.suspects, 0, sizeof tile.suspects);
         for (tile.first = first; tile.first < first + count; tile.first += tile.depth) {
             tile.depth = std::min(kDepth, first + count - tile.first);
-            if (slot == kEither) {
-                Proposer::template propose<true>(block, replacement, tile);
+            if (weighted[0]->rows) {
+                draw_weighted(block, replacement, weighted, slot == kEither, tile);
             } else {
-                Proposer::template propose<false>(block, replacement, tile);
+                slot == kEither ? Proposer::template propose<true>(block, replacement, tile)
+                                : Proposer::template propose<false>(block, replacement, tile);
+                Settler(block, replacement, tile).run();
             }
-            Settler(block, replacement, tile).run();
             if (out_.labels) {
                 store_flat(out_, start, block, tile, slot);
             } else {
@@ -196,14 +221,18 @@ class BatchFiller {
 
     const SamplerSettings& settings_;
     const Output out_;
+    const uint32_t* chosen_;
     const uint64_t first_, positives_key_, negatives_key_;
     const Permutation permutation_;
     std::atomic<bool> sound_{true};
 };
 
-inline bool fill_batch(const SamplerSettings& settings, uint64_t epoch, uint64_t first, const Output& out,
-                       Parallel parallel) {
-    return BatchFiller(settings, epoch, first, out).run(parallel);
+inline bool fill_batch(const SamplerSettings& settings, uint64_t epoch, uint64_t first, const uint32_t* chosen,
+                       const Output& out, Parallel parallel) {
+    if (out.mask)
+        draw_shared(out, stream_key(settings.seed, epoch, kShared), first, settings.entities, settings.weighted[kHead],
+                    settings.shared_weight);
+    return BatchFiller(settings, epoch, first, chosen, out).run(parallel);
 }
 
 }  // namespace tkd

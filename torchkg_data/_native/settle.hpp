@@ -14,8 +14,10 @@ namespace tkd {
 
 class Settler {
    public:
-    TKD_INLINE Settler(const Block& block, const Replacement& replacement, Tile& tile)
-        : block_(block), replacement_(replacement), tile_(tile) {}
+    // With `found`, true answers are not drawn again but marked there: by side and row, a bit each.
+    TKD_INLINE Settler(const Block& block, const Replacement& replacement, Tile& tile,
+                       uint32_t (*found)[kBlock] = nullptr)
+        : block_(block), replacement_(replacement), tile_(tile), found_(found) {}
 
     TKD_INLINE void run() {
         for (uint32_t j = 0; j < tile_.depth; ++j)
@@ -48,7 +50,7 @@ class Settler {
         const uint32_t* answers =
             count == 1 ? &column.id[row] : replacement_.words + column.filter[row] + (size_t(1) << log2);
         const bool exact_filter = (range >> 5 >> log2) == 0;
-        const bool certain = exact_filter || candidate_bits(block_, row, tile_.first + j) * range < bound_;
+        const bool certain = exact_filter || (!found_ && candidate_bits(block_, row, tile_.first + j) * range < bound_);
         suspects_[size_++] = {answers, count, draw & ~kTailFlag, 0, certain ? 1 : count, uint16_t(row), uint16_t(j),
                               certain};
     }
@@ -88,11 +90,14 @@ class Settler {
             suspects_[guilty] = s;
             guilty += s.certain || s.answers[s.low] == s.target;
         }
-        size_ = guilty;
+        size_ = found_ ? 0 : guilty;
+        for (uint32_t k = 0; found_ && k < guilty; ++k) {
+            const Suspect& s = suspects_[k];
+            found_[tile_.draws[s.negative][s.row] >> 31][s.row] |= 1U << s.negative;
+        }
         for (uint32_t k = 0; k < size_; ++k) {
             Suspect& s = suspects_[k];
-            const uint64_t row_key = uint64_t(block_.key_high[s.row]) << 32 | block_.key_low[s.row];
-            s.target = uniform_below(subkey(row_key, tile_.first + s.negative), replacement_.candidates - s.count);
+            s.target = uniform_below(subkey(block_.key(s.row), tile_.first + s.negative), replacement_.candidates - s.count);
             s.low = 0;
             s.width = s.count;
         }
@@ -109,6 +114,7 @@ class Settler {
     const Block& block_;
     const Replacement& replacement_;
     Tile& tile_;
+    uint32_t (*const found_)[kBlock];
     const uint32_t bound_ = rejection_bound(replacement_.candidates - 1);
     uint32_t size_ = 0;
     Suspect suspects_[kCapacity];

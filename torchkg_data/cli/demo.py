@@ -8,14 +8,16 @@ import torch
 from torch import Tensor, nn
 
 from torchkg_data._io.progress import progress_bar
+from torchkg_data.kg.evaluation import evaluate_link_prediction
 from torchkg_data.kg.graph import KnowledgeGraph
 from torchkg_data.kg.sampling import NormalSamplingDataset
 
 _DIMENSIONS = 32
 _MARGIN = 4.0
 _EPOCHS = 8
-# Keeps the demo under a minute on a graph of any size.
+# These keep the demo under a minute on a graph of any size.
 _MAX_STEPS = 150
+_MAX_SCORES = 20_000_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +34,7 @@ def run(options: argparse.Namespace) -> None:
     steps = min(len(dataset), _MAX_STEPS)
     if steps < len(dataset):
         print(f"Each epoch stops after {steps} of its {len(dataset):,} batches.")
+    _report("before", model, kg)
     for epoch in range(1, _EPOCHS + 1):
         total = 0.0
         batches = itertools.islice(dataset, steps)
@@ -43,6 +46,22 @@ def run(options: argparse.Namespace) -> None:
             optimiser.step()
             total += loss.item()
         print(f"epoch {epoch}: loss {total / steps:.3f}", flush=True)
+    _report("after", model, kg)
+
+
+def _report(when: str, model: "TransE", kg: KnowledgeGraph) -> None:
+    """Ranks a sample of the held-out triples, or of the training ones if there are none."""
+    split = next(name for name in ("test", "valid", "train") if len(getattr(kg, name)))
+    triples = getattr(kg, split)
+    count = min(len(triples), 1000, max(10, _MAX_SCORES // kg.num_entities))
+    sample = np.random.default_rng(0).choice(len(triples), count, replace=False)
+    graph = kg._with_splits(valid=np.concatenate([kg.valid, kg.test]), test=triples[sample])
+    figures = evaluate_link_prediction(model.score, graph)
+    print(
+        f"{when} training: MRR {figures['mrr']:.3f}, Hits@10 {figures['hits@10']:.3f} "
+        f"(filtered, on {count:,} {split} triples)",
+        flush=True,
+    )
 
 
 class TransE(nn.Module):
@@ -62,6 +81,10 @@ class TransE(nn.Module):
         )
         relation = nn.functional.embedding(triples[..., 1], self.relations, sparse=True)
         return (head + relation - tail).abs().sum(-1)
+
+    def score(self, entities: Tensor, relations: Tensor, side: str) -> Tensor:
+        move = self.relations[relations] if side == "tail" else -self.relations[relations]
+        return -torch.cdist(self.entities[entities] + move, self.entities, p=1)
 
 
 def lattice_graph() -> KnowledgeGraph:

@@ -90,6 +90,11 @@ class KnowledgeGraph:
         self._indexes: dict[tuple[int, ...], AnswerIndex] = {}
         self._digests: dict[str, str] = {}
 
+    def _with_splits(self, **splits: Triples) -> "KnowledgeGraph":
+        """The same labels, with some splits replaced by checked arrays."""
+        parts = {**self._splits, **splits}
+        return KnowledgeGraph._from_parts(parts, self.entities, self.relations, progress=True)
+
     @property
     def train(self) -> Triples:
         """The distinct training triples, a read-only array [N, 3], in input order."""

@@ -181,8 +181,11 @@ def _range_hint(rows: Triples, entities: int, relations: int) -> str:
     head, third, second = largest_ids(rows)  # in the file's order, the relation is third
     if third > relations and second < relations and max(head, third) < entities:
         return ". The columns look like head, relation, tail, but OpenKE's are head, tail, relation"
-    fits_if_shifted = max(head, second) <= entities and third <= relations
-    if fits_if_shifted and rows.min() >= 1:
+    spans = [
+        (rows[:, ::2].min(), max(head, second), entities),
+        (rows[:, 1].min(), third, relations),
+    ]
+    if all(most < count or (most == count and least >= 1) for least, most, count in spans):
         return ". The ids seem to start at 1, and must start at 0"
     if second < relations and max(head, third) < entities:
         return ". The columns may be head, relation, tail, but OpenKE's are head, tail, relation"

@@ -9,10 +9,13 @@ from numpy.typing import NDArray
 from torchkg_data._sampler import Sampler
 from torchkg_data.errors import DataError
 from torchkg_data.kg.graph import KnowledgeGraph
-from torchkg_data.kg.index import AnswerIndex
-from torchkg_data.kg.triples import COLUMNS, HEAD, RELATION, TAIL
+from torchkg_data.kg.index import AnswerIndex, build_index, without_repeats
+from torchkg_data.kg.pools import Pools
+from torchkg_data.kg.triples import COLUMNS, HEAD, RELATION, TAIL, Triples
+from torchkg_data.kg.weighting import Line, WeightedColumn, degrees_of, lay_out, weighted_column
 
 MAX_NEGATIVES = 2**30 - 1
+ENTITIES = (HEAD, TAIL)
 
 
 @dataclass(frozen=True)
@@ -26,45 +29,112 @@ class SamplerSettings:
     grouped: bool = False
     # The columns that batches replace on their own, as cross sampling does; none in normal mode.
     sides: tuple[int, ...] = ()
+    chunk_size: int = 0  # of shared negatives
+    degree_power: float = 0.0
+    pools: Pools | None = None
+    also_true: Triples | None = None
 
 
 class NegativeSampler:
-    """The native sampler over a graph. It pickles as the two, and shares the graph's index."""
+    """The native sampler over a graph. It shares the graph's index, in a pickle too."""
 
     def __init__(
         self, graph: KnowledgeGraph, settings: SamplerSettings, progress: bool = False
     ) -> None:
         graph._require_int32()
-        self._arguments = (graph, settings)
-        entity_index = relation_index = head_limits = None
-        if settings.neg_ent:
-            if settings.filtered:
-                entity_index = graph._index((HEAD, TAIL), progress=progress)
-            if settings.bernoulli and not settings.sides:
-                head_limits = _head_limits(graph._index((HEAD, TAIL), progress=progress))
-            alone: list[tuple[int, ...]] = [(side,) for side in settings.sides]
-            for columns in alone or [(HEAD, TAIL)]:
-                _require_replacement(graph, entity_index, columns)
+        self._graph, self._settings = graph, settings
+        self._indexes: dict[tuple[int, ...], AnswerIndex] = {}
+        self.weighted: dict[int, WeightedColumn] = {}
+        self._line: Line | None = None
+        known = graph.train
+        if settings.also_true is not None:
+            # The training triples stay first, so their rows are the index's.
+            known = without_repeats(np.concatenate([known, settings.also_true]), progress=progress)
+        if settings.chunk_size:
+            if settings.degree_power:
+                self._line = lay_out(
+                    np.arange(graph.num_entities), degrees_of(graph), settings.degree_power
+                )
+        elif settings.neg_ent and (settings.pools or settings.degree_power):
+            for column in ENTITIES:
+                pool = settings.pools[column] if settings.pools else None
+                avoided = known if settings.filtered else None
+                self.weighted[column] = weighted_column(
+                    graph, column, avoided, pool, settings.degree_power
+                )
+        if settings.also_true is not None:
+            sizes = (graph.num_entities, graph.num_relations)
+            for columns in self._filtered_columns():
+                self._indexes[columns] = build_index(known, columns, *sizes, progress=progress)
+        indexes = self._start(progress)
+        alone: list[tuple[int, ...]] = [(side,) for side in settings.sides]
+        if settings.neg_ent and not settings.chunk_size:
+            for columns in alone or [ENTITIES]:
+                self._require_replacement(indexes.get(ENTITIES), columns)
         if settings.neg_rel:
-            if settings.filtered:
-                relation_index = graph._index((RELATION,), progress=progress)
-            _require_replacement(graph, relation_index, (RELATION,))
+            self._require_replacement(indexes.get((RELATION,)), (RELATION,))
+
+    def _filtered_columns(self) -> list[tuple[int, ...]]:
+        settings = self._settings
+        needs = {ENTITIES: settings.neg_ent, (RELATION,): settings.neg_rel}
+        return [columns for columns, needed in needs.items() if needed and settings.filtered]
+
+    def _start(self, progress: bool) -> dict[tuple[int, ...], AnswerIndex]:
+        graph, settings = self._graph, self._settings
+        indexes = {
+            columns: self._indexes.get(columns) or graph._index(columns, progress=progress)
+            for columns in self._filtered_columns()
+        }
+        arrays = {columns: index.arrays() for columns, index in indexes.items()}
+        coin = settings.bernoulli and settings.neg_ent and not settings.sides
         self.sample = Sampler(
             graph.train,
             graph.num_entities,
             graph.num_relations,
-            entity_index=entity_index and entity_index.arrays(),
-            relation_index=relation_index and relation_index.arrays(),
-            head_limits=head_limits,
+            entity_index=arrays.get(ENTITIES),
+            relation_index=arrays.get((RELATION,)),
+            head_limits=_head_limits(graph._index(ENTITIES, progress=progress)) if coin else None,
+            weighted=self.weighted,
+            shared_line=self._line,
+            chunk_size=settings.chunk_size,
             neg_ent=settings.neg_ent,
             neg_rel=settings.neg_rel,
             seed=settings.seed,
             order=settings.order,
             grouped=settings.grouped,
         ).sample
+        return indexes
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return NegativeSampler, self._arguments
+    def _require_replacement(self, index: AnswerIndex | None, columns: tuple[int, ...]) -> None:
+        """Raise DataError for a triple that has no legal replacement in any of `columns`."""
+        graph, of_relations = self._graph, columns == (RELATION,)
+        kind = "relation" if of_relations else "entity"
+        candidates = graph.num_relations if of_relations else graph.num_entities
+        row, cause = 0, f"the graph has only one {kind}, so even filtered=False has nothing to draw"
+        if candidates > 1:
+            if self.weighted and not of_relations:
+                stuck = [self.weighted[column].rows[:, 1] == 0 for column in columns]
+            elif index is not None and index.largest_group >= candidates:
+                stuck = [index.answer_counts(c)[: len(graph.train)] == candidates for c in columns]
+            else:
+                return
+            if not (both := np.logical_and.reduce(stuck)).any():
+                return
+            row = int(both.argmax())
+            cause = (
+                f"every {kind} that can be drawn there gives a true triple. Pass filtered=False to "
+                "allow those as negatives"
+            )
+        place = " or ".join(COLUMNS[column] for column in columns)
+        triple = graph._describe(graph.train[row])
+        raise DataError(f"no negative can replace the {place} of the triple {triple}: {cause}")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "sample"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._start(progress=False)
 
 
 def _head_limits(index: AnswerIndex) -> NDArray[np.int32]:
@@ -75,29 +145,3 @@ def _head_limits(index: AnswerIndex) -> NDArray[np.int32]:
     """
     tails, heads = index.queries.astype(np.int64)
     return np.asarray((tails << 31) // np.maximum(heads + tails, 1) - 1, np.int32)
-
-
-def _require_replacement(
-    graph: KnowledgeGraph, index: AnswerIndex | None, columns: tuple[int, ...]
-) -> None:
-    """Raise DataError for a triple that has no legal replacement in any of `columns`."""
-    kind, candidates = (
-        ("relation", graph.num_relations)
-        if columns == (RELATION,)
-        else ("entity", graph.num_entities)
-    )
-    place = " or ".join(COLUMNS[column] for column in columns)
-    if candidates == 1:
-        raise DataError(
-            f"no negative can replace the {place} of the triple {graph._describe(graph.train[0])}: "
-            f"the graph has only one {kind}, so even filtered=False has nothing to draw"
-        )
-    if index is None or index.largest_group < candidates:
-        return
-    stuck = np.logical_and.reduce([index.answer_counts(c) == candidates for c in columns])
-    if stuck.any():
-        raise DataError(
-            f"no negative can replace the {place} of the triple "
-            f"{graph._describe(graph.train[stuck.argmax()])}: every {kind} there gives a training "
-            "triple. Pass filtered=False to allow those as negatives"
-        )

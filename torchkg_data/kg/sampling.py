@@ -1,14 +1,20 @@
 """The datasets that give each training triple once an epoch, with its negatives."""
 
+import hashlib
+from collections.abc import Mapping
 from typing import Any, Literal
 
+import numpy as np
 from torch import from_numpy
 
-from torchkg_data._arguments import choice, flag, integer
+from torchkg_data._arguments import choice, flag, integer, number
+from torchkg_data._io.opening import PathLike
+from torchkg_data.kg.answers import SIDES
 from torchkg_data.kg.batches import Mode
 from torchkg_data.kg.graph import KnowledgeGraph, require_graph
-from torchkg_data.kg.sampler import MAX_NEGATIVES, NegativeSampler, SamplerSettings
-from torchkg_data.kg.triples import HEAD, TAIL
+from torchkg_data.kg.pools import find_pools, pools_digest
+from torchkg_data.kg.sampler import ENTITIES, MAX_NEGATIVES, NegativeSampler, SamplerSettings
+from torchkg_data.kg.triples import HEAD, SPLITS, TAIL, Triples, as_triples, check_range
 from torchkg_data.loading.dataset import BatchDataset, contract_options
 from torchkg_data.loading.plan import Plan
 
@@ -16,57 +22,101 @@ Layout = Literal["flat", "grouped"]
 
 
 class _SamplingDataset(BatchDataset[Any]):
-    """What the two modes share. Batches are FlatBatch or GroupedBatch, by the layout."""
+    """What the three share. It takes a subclass's arguments, of which some may be absent."""
 
     neg_ent: int
+    neg_rel: int
+    bernoulli: bool
     filtered: bool
     layout: Layout
+    degree_power: float
+    subsampling: bool
+    chunk_size: int
+    _sides: tuple[int, ...] = (TAIL, HEAD)
 
-    def __init__(
-        self,
-        kg: KnowledgeGraph,
-        batch_size: int,
-        *,
-        neg_ent: int,
-        filtered: bool,
-        layout: Layout,
-        **contract: Any,
-    ) -> None:
-        self.kg = require_graph(kg)
-        super().__init__(len(kg.train), batch_size, **contract)
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        self.kg = kg = require_graph(given["kg"])
+        kg._require_int32()
+        super().__init__(len(kg.train), given["batch_size"], **contract_options(given))
         self._declare(
-            neg_ent=integer("neg_ent", neg_ent, 0, MAX_NEGATIVES),
-            filtered=flag("filtered", filtered),
-            layout=choice("layout", layout, ("flat", "grouped")),
+            neg_ent=integer("neg_ent", given["neg_ent"], 0, MAX_NEGATIVES),
+            neg_rel=integer("neg_rel", given.get("neg_rel", 0), 0, MAX_NEGATIVES),
+            bernoulli=flag("bernoulli", given.get("bernoulli", False)),
+            filtered=flag("filtered", given["filtered"]),
+            layout=choice("layout", given.get("layout", "grouped"), ("flat", "grouped")),
         )
-
-    def _prepare(self, progress: bool, **settings: Any) -> None:
-        self._sampler = NegativeSampler(
-            self.kg,
-            SamplerSettings(
-                neg_ent=self.neg_ent,
-                filtered=self.filtered,
-                seed=self.seed,
-                order="shuffled" if self.shuffle else "in order",
-                grouped=self.layout == "grouped",
-                **settings,
-            ),
-            progress,
+        self._declare_unless_off(
+            degree_power=number("degree_power", given["degree_power"], -10, 10),
+            subsampling=flag("subsampling", given["subsampling"]),
+            chunk_size=given.get("chunk_size", 0),
         )
+        if self.chunk_size and self.batch_size % self.chunk_size:
+            raise ValueError(
+                f"chunk_size {self.chunk_size} must divide batch_size {self.batch_size}"
+            )
+        also_true = _further_triples(kg, given["filter_by"])
+        if also_true is not None and not self.filtered:
+            raise ValueError("filter_by has no effect with filtered=False")
+        pools = None if given.get("pools") is None else find_pools(kg, given["pools"])
+        self._declare_unless_off(
+            pools=pools_digest(pools),
+            filter_by=also_true is not None and hashlib.sha256(also_true.data).hexdigest()[:16],
+        )
+        settings = SamplerSettings(
+            neg_ent=self.neg_ent,
+            neg_rel=self.neg_rel,
+            bernoulli=self.bernoulli,
+            filtered=self.filtered,
+            seed=self.seed,
+            order="shuffled" if self.shuffle else "in order",
+            grouped=self.layout == "grouped",
+            sides=self._sides,
+            chunk_size=self.chunk_size,
+            degree_power=self.degree_power,
+            pools=pools,
+            also_true=also_true,
+        )
+        self._sampler = NegativeSampler(kg, settings, given["progress"])
+        if self.subsampling:
+            index = kg._index(ENTITIES, progress=given["progress"])
+            counts = index.answer_counts(HEAD) + 6.0 + index.answer_counts(TAIL)
+            self._weights = (1 / np.sqrt(counts)).astype(np.float32)
 
-    def _mode(self, epoch: int, step: int) -> Mode:
-        return "normal"
+    def _declare_unless_off(self, **settings: Any) -> None:
+        """An option that is off stays out of the state and the repr."""
+        self.__dict__.update(settings)
+        self._declare(**{name: value for name, value in settings.items() if value})
+
+    @property
+    def num_fallbacks(self) -> dict[str, int]:
+        """By side, the triples whose pool has no legal member, and which draw from all entities."""
+        weighted = self._sampler.weighted if "pools" in self._settings else {}
+        return {side: weighted[c].fallbacks if weighted else 0 for side, c in SIDES.items()}
 
     def _fingerprint(self) -> str:
         return self.kg._fingerprint()
 
     def _fill(self, plan: Plan, epoch: int, step: int) -> dict[str, Any]:
         first, count = plan.span(step)
-        batch = self._sampler.sample(epoch, first, count, self._mode(epoch, step), plan.threads)
+        mode: Mode = "normal"
+        if self._sides:
+            mode = "head_batch" if (epoch + step) % 2 else "tail_batch"
+        batch = self._sampler.sample(epoch, first, count, mode, plan.threads)
+        if self.subsampling:
+            batch["weights"] = self._weights.take(self._rows(epoch, first, count))
         for key, value in batch.items():
             if key != "mode":
                 batch[key] = from_numpy(value)
         return batch
+
+
+def _further_triples(kg: KnowledgeGraph, given: Any) -> Triples | None:
+    names = [given] if isinstance(given, str) else given
+    if isinstance(names, (list, tuple)) and names and all(isinstance(n, str) for n in names):
+        given = np.concatenate([getattr(kg, choice("filter_by", n, SPLITS)) for n in names])
+    triples = as_triples("filter_by", given)
+    check_range("filter_by", triples, kg.num_entities, kg.num_relations)
+    return np.array(triples, np.int32, order="C") if len(triples) else None
 
 
 class NormalSamplingDataset(_SamplingDataset):
@@ -82,6 +132,11 @@ class NormalSamplingDataset(_SamplingDataset):
         filtered: Draw uniformly from the replacements that give no training triple. Otherwise,
             from everything but the original.
         layout: "flat" for a `FlatBatch`, "grouped" for a `GroupedBatch`.
+        filter_by: Further triples that no negative may be: "valid", ("valid", "test"), or [N, 3].
+        degree_power: Draw an entity in proportion to its degree in train, raised to this.
+        pools: Draw from the entities on that side of the relation: "train", or the path of
+            OpenKE's type_constrain.txt, which leaks the test triples. See `num_fallbacks`.
+        subsampling: Add `weights`: 1 / sqrt(n(h, r) + n(r, t) + 6), from the counts in train.
         threads: At most this many native threads; by default, this process's share of the cores.
         progress: Whether indexing a large graph shows a progress bar.
 
@@ -94,8 +149,7 @@ class NormalSamplingDataset(_SamplingDataset):
         (torch.Size([2, 3]), torch.Size([2, 5, 3]))
     """
 
-    neg_rel: int
-    bernoulli: bool
+    _sides = ()
 
     def __init__(
         self,
@@ -107,6 +161,10 @@ class NormalSamplingDataset(_SamplingDataset):
         bernoulli: bool = False,
         filtered: bool = True,
         layout: Layout = "flat",
+        filter_by: Any = None,
+        degree_power: float = 0.0,
+        pools: PathLike | None = None,
+        subsampling: bool = False,
         shuffle: bool = True,
         threads: int | None = None,
         seed: int = 0,
@@ -116,19 +174,7 @@ class NormalSamplingDataset(_SamplingDataset):
         world_size: int | None = None,
         progress: bool = True,
     ) -> None:
-        super().__init__(
-            kg,
-            batch_size,
-            neg_ent=neg_ent,
-            filtered=filtered,
-            layout=layout,
-            **contract_options(locals()),
-        )
-        self._declare(
-            neg_rel=integer("neg_rel", neg_rel, 0, MAX_NEGATIVES),
-            bernoulli=flag("bernoulli", bernoulli),
-        )
-        self._prepare(progress, neg_rel=self.neg_rel, bernoulli=self.bernoulli)
+        super().__init__(locals())
 
 
 class CrossSamplingDataset(_SamplingDataset):
@@ -151,6 +197,10 @@ class CrossSamplingDataset(_SamplingDataset):
         neg_ent: int = 1,
         filtered: bool = True,
         layout: Layout = "flat",
+        filter_by: Any = None,
+        degree_power: float = 0.0,
+        pools: PathLike | None = None,
+        subsampling: bool = False,
         shuffle: bool = True,
         threads: int | None = None,
         seed: int = 0,
@@ -160,15 +210,41 @@ class CrossSamplingDataset(_SamplingDataset):
         world_size: int | None = None,
         progress: bool = True,
     ) -> None:
-        super().__init__(
-            kg,
-            batch_size,
-            neg_ent=neg_ent,
-            filtered=filtered,
-            layout=layout,
-            **contract_options(locals()),
-        )
-        self._prepare(progress, sides=(TAIL, HEAD))
+        super().__init__(locals())
 
-    def _mode(self, epoch: int, step: int) -> Mode:
-        return "head_batch" if (epoch + step) % 2 else "tail_batch"
+
+class SharedSamplingDataset(_SamplingDataset):
+    """`SharedBatch`es: each `chunk_size` positives share `neg_ent` candidates.
+
+    Candidates are drawn from all entities, and `is_true` marks those that give a true triple. Sides
+    alternate as in `CrossSamplingDataset`. An epoch's last chunk may be short, unless `drop_last`.
+
+    Example:
+        >>> kg = KnowledgeGraph([[0, 0, 1], [1, 0, 2], [2, 1, 3], [3, 1, 0]])
+        >>> batch = next(iter(SharedSamplingDataset(kg, 4, chunk_size=2, neg_ent=5)))
+        >>> batch["negatives"].shape, batch["is_true"].shape
+        (torch.Size([2, 5]), torch.Size([4, 5]))
+    """
+
+    def __init__(
+        self,
+        kg: KnowledgeGraph,
+        batch_size: int,
+        *,
+        chunk_size: int,
+        neg_ent: int = 1,
+        filtered: bool = True,
+        filter_by: Any = None,
+        degree_power: float = 0.0,
+        subsampling: bool = False,
+        shuffle: bool = True,
+        threads: int | None = None,
+        seed: int = 0,
+        drop_last: bool = False,
+        mark_repeats: bool = False,
+        rank: int | None = None,
+        world_size: int | None = None,
+        progress: bool = True,
+    ) -> None:
+        chunk_size = integer("chunk_size", chunk_size, 1)
+        super().__init__(locals())

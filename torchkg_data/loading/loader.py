@@ -47,6 +47,11 @@ class Loader(DataLoader[Batch]):
         for name, neutral in _FIXED_OPTIONS.items():
             if options.pop(name, neutral[0]) not in neutral:
                 raise ValueError(f"{name} is the dataset's to decide, and no option of its loader")
+        if not type(dataset).__iter__.__module__.startswith("torchkg_data."):
+            raise TypeError(
+                f"loader() would pass over {type(dataset).__name__}.__iter__: change batches with "
+                "collate_fn instead, or use a plain DataLoader"
+            )
         if not options.get("in_order", True):
             raise ValueError("in_order=False would make the order of the batches a matter of luck")
         if options.get("generator") is None:

@@ -26,6 +26,7 @@ cdef extern from "encoder.hpp" namespace "tkd" nogil:
         const int64_t* cell_offsets
         int64_t width
         const int64_t* step_offsets
+        const uint8_t* missing
 
     cdef cppclass BatchEncoder:
         BatchEncoder(const vector[Source]&, bint, int)
@@ -73,11 +74,11 @@ cdef const void* values_of(int kind, values, list borrowed) except? NULL:
 
 
 def encode(columns, int64_t rows, bint raw, uint32_t threads):
-    """The framed records of (name, kind, flat values, cells, cell offsets, step offsets) columns."""
+    """The framed records of a list of `Column`s."""
     cdef vector[Source] sources
     cdef Source source
     cdef list borrowed = []
-    for name, kind, values, cells, cell_offsets, step_offsets in columns:
+    for name, kind, values, cells, cell_offsets, step_offsets, missing in columns:
         borrowed.append(values)
         source.name, source.kind, source.values = name.encode(), kind, values_of(kind, values, borrowed)
         source.cell_offsets = NULL
@@ -89,6 +90,12 @@ def encode(columns, int64_t rows, bint raw, uint32_t threads):
             source.cell_offsets = checked_offsets(name, cell_offsets, cells, len(values), borrowed)
         if step_offsets is not None:
             source.step_offsets = checked_offsets(name, step_offsets, rows, cells, borrowed)
+        source.missing = NULL
+        if missing is not None:
+            if len(<bytes?>missing) != cells:
+                raise ValueError(f"the column {name!r} does not fit the batch")
+            source.missing = <const uint8_t*>PyBytes_AS_STRING(missing)
+            borrowed.append(missing)
         sources.push_back(source)
     if raw and not (sources.size() == 1 and source.kind == kBytes and len(values) == rows == cells):
         raise ValueError("raw records are one column of strings")

@@ -29,6 +29,7 @@ class Column(NamedTuple):
     cells: int
     cell_offsets: Any = None  # None if the cells are of one length
     step_offsets: Any = None  # None unless this is a sequence
+    missing: bytes | None = None  # 1 at each cell that has no kind, and so reads as its default
 
     @property
     def rows(self) -> int:
@@ -73,7 +74,8 @@ def column(name: str, rows: Any) -> Column:
     offsets = np.cumsum([0, *map(len, cells)])
     if all(isinstance(cell, np.ndarray) and cell.dtype == cells[0].dtype for cell in cells):
         return Column(name, *_typed(name, np.concatenate(cells)), len(cells), offsets)
-    return Column(name, *_typed(name, [v for cell in cells for v in cell]), len(cells), offsets)
+    values, missing = [v for cell in cells for v in cell], bytes(row is None for row in rows)
+    return Column(name, *_typed(name, values), len(cells), offsets, None, missing)
 
 
 def _array(value: Any) -> Any:
@@ -81,6 +83,13 @@ def _array(value: Any) -> Any:
         # NumPy has no bfloat16 or float8.
         narrow = value.is_floating_point() and value.element_size() < 4
         return (value.float() if narrow else value).numpy(force=True)
+    # NumPy would turn a missing value into NaN, and its integer neighbours into floats.
+    if getattr(value, "null_count", 0) and hasattr(value, "to_pylist"):
+        return np.fromiter(value.to_pylist(), object, len(value))
+    if np.ma.is_masked(value):
+        return np.where(value.mask, np.array(None), value.data.astype(object))
+    if hasattr(value, "isna") and not isinstance(value.dtype, np.dtype):
+        return value.to_numpy(object, na_value=None)
     return np.asarray(value)
 
 

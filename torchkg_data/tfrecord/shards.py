@@ -3,6 +3,7 @@
 import bisect
 import hashlib
 import os
+import warnings
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -122,11 +123,13 @@ def find_files(paths: Any) -> list[str]:
         if listing is None:
             files += opening.matches(path)
             continue
-        found = [
-            file
-            for name, file in listing.items()
-            if not name.startswith((".", "_")) and not name.endswith(_SIDE_FILES)
-        ]
+        names = [name for name in listing if not name.startswith((".", "_"))]
+        if inner := [name for name in names if name.endswith("/")]:
+            warnings.warn(
+                f"the subfolder {inner[0]} of {path} is not read. A glob with ** reads subfolders",
+                stacklevel=4,
+            )
+        found = [listing[name] for name in names if not name.endswith(("/", *_SIDE_FILES))]
         if not found:
             raise FileNotFoundError(f"the folder {path} holds no TFRecord files")
         files += found

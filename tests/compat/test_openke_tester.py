@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+from tests.kg.reference import codes, rows, write_openke
+from tests.kg.test_evaluation import KG, SCORES, reference
+from torchkg_data.compat.openke import TestDataLoader, Tester
+
+
+class Model:
+    def predict(self, data):
+        return -SCORES[data["batch_h"], data["batch_r"], data["batch_t"]].numpy()
+
+
+@pytest.fixture
+def loader(tmp_path):
+    lines = [KG.num_relations]
+    for relation in range(KG.num_relations):
+        for column in (0, 2):
+            ids = set(KG.train[KG.train[:, 1] == relation, column].tolist())
+            lines.append("\t".join(map(str, [relation, len(ids), *ids])))
+    (tmp_path / "type_constrain.txt").write_text("\n".join(map(str, lines)))
+    return TestDataLoader(f"{write_openke(tmp_path, KG)}/", "link")
+
+
+@pytest.mark.parametrize("constrained", [False, True])
+def test_link_prediction_returns_openkes_figures_and_warns_of_ties(loader, constrained, capsys):
+    with pytest.warns(UserWarning, match="ties get the best rank"):
+        figures = Tester(Model(), loader, use_gpu=False).run_link_prediction(constrained)
+    expected = reference("optimistic", pools=constrained)
+    names = ("mrr", "mean_rank", "hits@10", "hits@3", "hits@1")
+    assert figures == pytest.approx([expected[name] for name in names])
+    assert f"{figures[2]:.6f}" in capsys.readouterr().out
+
+
+def test_link_batches_hold_every_entity_for_each_test_triple(loader):
+    seen = []
+    for heads, tails in loader:
+        assert heads["batch_h"].tolist() == tails["batch_t"].tolist() == list(range(25))
+        assert (heads["mode"], tails["mode"]) == ("head_batch", "tail_batch")
+        seen.append((tails["batch_h"].item(), tails["batch_r"].item(), heads["batch_t"].item()))
+    assert (sorted(seen), len(loader)) == (sorted(rows(KG.test)), 23)
+
+
+def test_triple_classification(loader):
+    tester = Tester(Model(), loader, use_gpu=False)
+    accuracy, threshold = tester.run_triple_classification()
+    [(true, false)] = loader
+    negatives = np.stack([false[f"batch_{key}"] for key in "hrt"], 1)
+    assert not np.isin(
+        codes(KG, negatives), codes(KG, np.vstack([KG.train, KG.valid, KG.test]))
+    ).any()
+    by_threshold = {
+        t: ((Model().predict(true) <= t).sum() + (Model().predict(false) > t).sum()) / 46
+        for t in range(-5, 1)
+    }
+    assert accuracy == by_threshold[threshold] == max(by_threshold.values())
+    assert tester.run_triple_classification(99) == (0.5, 99)

@@ -1,0 +1,98 @@
+"""OpenKE's TestDataLoader."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from torchkg_data._arguments import flag, seed_value
+from torchkg_data._io.opening import PathLike
+from torchkg_data._threads import thread_count
+from torchkg_data.compat.openke.train_loader import TrainDataSampler
+from torchkg_data.kg.graph import KnowledgeGraph
+from torchkg_data.kg.sampler import NegativeSampler, SamplerSettings
+from torchkg_data.kg.triples import HEAD, RELATION, TAIL
+
+_KEYS = {"batch_h": HEAD, "batch_t": TAIL, "batch_r": RELATION}
+
+
+def link_batch(entity: int, relation: int, side: str, entities: int) -> dict[str, Any]:
+    """Every entity in the place of `side`."""
+    every, one = np.arange(entities, dtype=np.int64), np.array([entity], np.int64)
+    heads, tails = (every, one) if side == "head" else (one, every)
+    relations = np.array([relation], np.int64)
+    return {"batch_h": heads, "batch_t": tails, "batch_r": relations, "mode": f"{side}_batch"}
+
+
+class TestDataLoader:
+    """In "link" mode, a head batch and a tail batch for each test triple. In any other mode, once,
+    all the test triples and a negative for each.
+    """
+
+    __test__ = False  # pytest would take it for a test
+
+    def __init__(
+        self,
+        in_path: PathLike = "./",
+        sampling_mode: str = "link",
+        type_constrain: bool | int = True,
+        *,
+        seed: int = 0,
+    ) -> None:
+        self.in_path, self.sampling_mode = in_path, sampling_mode
+        self.type_constrain, self.seed = flag("type_constrain", type_constrain), seed_value(seed)
+        self.read()
+
+    def read(self) -> None:
+        kg = KnowledgeGraph.load(self.in_path)
+        if not len(kg.test):
+            raise ValueError(f"{self.in_path} has no test triples")
+        self._kg, self._type_file = kg, os.path.join(self.in_path, "type_constrain.txt")
+        self._test = kg.test[np.lexsort(kg.test.T[[TAIL, HEAD, RELATION]])].astype(np.int64)
+        self.entTotal, self.relTotal, self.testTotal = (
+            kg.num_entities,
+            kg.num_relations,
+            len(kg.test),
+        )
+        self._position = 0
+
+    def sampling_lp(self) -> list[dict[str, Any]]:
+        head, relation, tail = self._test[self._position % self.testTotal]
+        self._position += 1
+        sides = ((tail, "head"), (head, "tail"))
+        return [link_batch(entity, relation, side, self.entTotal) for entity, side in sides]
+
+    def sampling_tc(self) -> list[dict[str, Any]]:
+        kg = self._kg
+        distinct, rows = np.unique(self._test, axis=0, return_inverse=True)
+        graph = KnowledgeGraph(distinct, None, None, self.entTotal, self.relTotal)
+        others = np.concatenate([kg.train, kg.valid])
+        settings = SamplerSettings(1, True, self.seed, "in order", grouped=True, also_true=others)
+        drawn = NegativeSampler(graph, settings).sample(
+            0, 0, self.testTotal, "normal", thread_count(), rows.ravel().astype(np.uint32)
+        )
+        return [
+            {**{key: triples[:, column].copy() for key, column in _KEYS.items()}, "mode": "normal"}
+            for triples in (drawn["positives"], drawn["negatives"][:, 0])
+        ]
+
+    def get_ent_tot(self) -> int:
+        return self.entTotal
+
+    def get_rel_tot(self) -> int:
+        return self.relTotal
+
+    def get_triple_tot(self) -> int:
+        return self.testTotal
+
+    def set_sampling_mode(self, sampling_mode: str) -> None:
+        self.sampling_mode = sampling_mode
+
+    def __len__(self) -> int:
+        return self.testTotal
+
+    def __iter__(self) -> TrainDataSampler:
+        self._position = 0
+        if self.sampling_mode == "link":
+            return TrainDataSampler(self.testTotal, self.sampling_lp)
+        return TrainDataSampler(1, self.sampling_tc)

@@ -1,0 +1,84 @@
+"""Batches for 1-to-N training: a query with all its answers."""
+
+from typing import Any, Literal
+
+import numpy as np
+import torch
+
+from torchkg_data._arguments import choice, flag, number
+from torchkg_data.kg._answers import answer_pairs
+from torchkg_data.kg.answers import SIDES, answer_table
+from torchkg_data.kg.batches import OneToManyBatch
+from torchkg_data.kg.graph import KnowledgeGraph, require_graph
+from torchkg_data.loading.dataset import BatchDataset, contract_options
+from torchkg_data.loading.plan import Plan
+
+
+class OneToManyDataset(BatchDataset[OneToManyBatch]):
+    """Each distinct (entity, relation) query of the training triples, once an epoch.
+
+    Args:
+        side: The end to predict. For "both" on a model that scores only tails, use "tail" on
+            `kg.with_inverses()` instead.
+        dense: Give `labels` [B, num_entities] in place of the sparse `answers`.
+        label_smoothing: With e, a dense label y becomes (1 - e) * y + e / num_entities.
+
+    The other options are those of every dataset: see docs/determinism.md.
+
+    Example:
+        >>> kg = KnowledgeGraph([[0, 0, 1], [0, 0, 2]])
+        >>> next(iter(OneToManyDataset(kg, 8, dense=True)))["labels"]
+        tensor([[0., 1., 1.]])
+    """
+
+    dense: bool
+    label_smoothing: float
+
+    def __init__(
+        self,
+        kg: KnowledgeGraph,
+        batch_size: int,
+        *,
+        side: Literal["head", "tail", "both"] = "tail",
+        dense: bool = False,
+        label_smoothing: float = 0.0,
+        shuffle: bool = True,
+        seed: int = 0,
+        drop_last: bool = False,
+        mark_repeats: bool = False,
+        rank: int | None = None,
+        world_size: int | None = None,
+    ) -> None:
+        self.kg = require_graph(kg)
+        kg._require_int32()
+        super().__init__(0, batch_size, **contract_options(locals()))
+        self._declare(
+            side=choice("side", side, ("head", "tail", "both")),
+            dense=flag("dense", dense),
+            label_smoothing=number("label_smoothing", label_smoothing, 0, 1),
+        )
+        if self.label_smoothing and not self.dense:
+            raise ValueError("label_smoothing gives every entity a label, so it needs dense=True")
+        columns = [column for name, column in SIDES.items() if side in (name, "both")]
+        tables = [answer_table(kg.train, column, kg.num_relations) for column in columns]
+        self._heads = 0 if side == "tail" else len(tables[0].keys)
+        self._keys = np.concatenate([table.keys for table in tables])
+        self._offsets = np.cumsum(np.concatenate([[0], *(np.diff(t.offsets) for t in tables)]))
+        self._answers = np.concatenate([table.values for table in tables])
+        self._size = len(self._keys)
+
+    def _fingerprint(self) -> str:
+        return self.kg._fingerprint()
+
+    def _fill(self, plan: Plan, epoch: int, step: int) -> dict[str, Any]:
+        rows = self._rows(epoch, *plan.span(step))
+        entities, relations = np.divmod(self._keys.take(rows), self.kg.num_relations)
+        batch = {"entities": entities, "relations": relations, "predicts_head": rows < self._heads}
+        pairs = answer_pairs(self._offsets, self._answers, rows)
+        if self.dense:
+            floor = self.label_smoothing / self.kg.num_entities
+            batch["labels"] = np.full((len(rows), self.kg.num_entities), floor, np.float32)
+            batch["labels"][pairs[0], pairs[1]] = 1 - self.label_smoothing + floor
+        else:
+            batch["answers"] = pairs
+        return {key: torch.from_numpy(value) for key, value in batch.items()}

@@ -1,0 +1,122 @@
+"""Held-out triples, each with what must not count against it."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from torchkg_data._arguments import choice, flag
+from torchkg_data._io.opening import PathLike
+from torchkg_data.errors import DataError
+from torchkg_data.kg._answers import answer_pairs
+from torchkg_data.kg.answers import SIDES, Int64s, answer_table, query_keys
+from torchkg_data.kg.batches import LinkPredictionBatch
+from torchkg_data.kg.graph import KnowledgeGraph, require_graph
+from torchkg_data.kg.pools import find_pools, pools_digest
+from torchkg_data.kg.triples import RELATION, SPLITS
+from torchkg_data.loading.dataset import BatchDataset, contract_options
+from torchkg_data.loading.plan import Plan
+
+
+class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
+    """A split's triples, as queries for the head and for the tail. `RankAccumulator` ranks them.
+
+    Args:
+        batch_size: Triples in a batch. By default, as many as have about a million scores.
+        filtered: Whether the other answers in train, valid and test are left out of a ranking.
+        pools: Rank only among the entities on that side of the relation: "train", or the path of
+            OpenKE's type_constrain.txt.
+        candidates: Rank only against fixed lists: {"head": [N, C], "tail": [N, C]}, with a row
+            for each triple of the split. OGB's `head_neg` and `tail_neg` serve as keys too.
+
+    The other options are those of every dataset, but `mark_repeats` is on by default.
+    """
+
+    def __init__(
+        self,
+        kg: KnowledgeGraph,
+        split: str = "test",
+        batch_size: int | None = None,
+        *,
+        filtered: bool = True,
+        pools: PathLike | None = None,
+        candidates: Mapping[str, Any] | None = None,
+        shuffle: bool = False,
+        seed: int = 0,
+        drop_last: bool = False,
+        mark_repeats: bool = True,
+        rank: int | None = None,
+        world_size: int | None = None,
+    ) -> None:
+        self.kg = require_graph(kg)
+        kg._require_int32()
+        self._split = choice("split", split, SPLITS)
+        triples = getattr(kg, split)
+        if not len(triples):
+            raise ValueError(f"the graph's {split} split is empty")
+        if pools is not None and candidates is not None:
+            raise ValueError("give pools or candidates, not both")
+        if batch_size is None:
+            batch_size = min(1024, max(1, 2**20 // kg.num_entities))
+        super().__init__(len(triples), batch_size, **contract_options(locals()))
+        self._pools = None if pools is None else find_pools(kg, pools)
+        self._lists = (
+            {} if candidates is None else _lists(candidates, len(triples), kg.num_entities)
+        )
+        self._declare(split=split, filtered=flag("filtered", filtered))
+        known = np.concatenate([kg.train, kg.valid, kg.test]) if filtered else None
+        self._known = {}
+        for column in SIDES.values():
+            if known is not None:
+                keys = query_keys(triples, column, kg.num_relations)
+                asked = np.isin(query_keys(known, column, kg.num_relations), keys)
+                table = answer_table(known[asked], column, kg.num_relations)
+                self._known[column] = (table, np.searchsorted(table.keys, keys))
+        listed = hashlib.sha256()
+        for ids in self._lists.values():
+            listed.update(ids.ravel().data)
+        limits = listed.hexdigest()[:16] if self._lists else pools_digest(self._pools)
+        self._limits = f", candidates {limits}" if limits else ""
+
+    def _fingerprint(self) -> str:
+        others = (split for split in SPLITS if split != self._split)
+        return "; ".join(map(self.kg._fingerprint, (self._split, *others))) + self._limits
+
+    def _fill(self, plan: Plan, epoch: int, step: int) -> dict[str, Any]:
+        rows = self._rows(epoch, *plan.span(step))
+        triples = getattr(self.kg, self._split)[rows].astype(np.int64)
+        batch = {"triples": triples}
+        for side, column in SIDES.items():
+            known = np.zeros((2, 0), np.int64)
+            if column in self._known:
+                table, queries = self._known[column]
+                known = answer_pairs(*table[1:], queries[rows], triples[:, column].copy())
+            batch[f"{side}_known"] = np.ascontiguousarray(known)
+            if self._pools:
+                batch[f"{side}_pool"] = self._pool_mask(column, triples[:, RELATION])
+            if side in self._lists:
+                batch[f"{side}_candidates"] = self._lists[side][rows].astype(np.int64)
+        return {key: torch.from_numpy(value) for key, value in batch.items()}
+
+    def _pool_mask(self, column: int, relations: Int64s) -> Any:
+        pool = (self._pools or {})[column]
+        mask = np.zeros((len(relations), self.kg.num_entities), bool)
+        listed = np.flatnonzero(np.isin(relations, pool.keys))
+        rows, ids = answer_pairs(*pool[1:], np.searchsorted(pool.keys, relations[listed]))
+        mask[listed[rows], ids] = True
+        return mask
+
+
+def _lists(candidates: Mapping[str, Any], rows: int, entities: int) -> dict[str, Any]:
+    lists: dict[str, Any] = {}
+    for side in SIDES:
+        given = candidates.get(f"{side}_neg", candidates.get(side))
+        ids = given.numpy(force=True) if isinstance(given, torch.Tensor) else np.asarray(given)
+        if ids.ndim != 2 or len(ids) != rows or not ids.size or ids.dtype.kind not in "iu":
+            raise ValueError(f"candidates[{side!r}] must be entity ids of the shape [{rows}, C]")
+        if len(bad := np.flatnonzero((ids.min(1) < 0) | (ids.max(1) >= entities))):
+            raise DataError(f"candidates[{side!r}], row {bad[0]}: an entity id is out of range")
+        lists[side] = ids.astype(np.int32)
+    return lists
