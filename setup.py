@@ -11,13 +11,18 @@ from setuptools import Extension, setup
 PACKAGE = Path("torchkg_data")
 NATIVE = PACKAGE / "_native"
 
-# TORCHKG_DATA_DEBUG=1 turns on Cython's bounds checks, and keeps the debugging symbols.
+# TORCHKG_DATA_DEBUG=1 turns on Cython's bounds checks.
 DEBUG = os.environ.get("TORCHKG_DATA_DEBUG") == "1"
+# Further flags for the compiler and the linker, such as a sanitizer's.
+FLAGS = os.environ.get("TORCHKG_DATA_FLAGS", "").split()
 
 if sys.platform == "win32":
     COMPILE, LINK = ["/std:c++17", "/O2"], []
 else:
-    COMPILE, LINK = ["-std=c++17", "-O3", "-pthread", "-g" if DEBUG else "-g0"], ["-pthread"]
+    COMPILE, LINK = (
+        ["-std=c++17", "-O3", "-pthread", "-g1" if DEBUG or FLAGS else "-g0"],
+        ["-pthread"],
+    )
 
 
 def headers_of(source):
@@ -34,8 +39,8 @@ extensions = [
         include_dirs=[NATIVE.as_posix()],
         depends=headers_of(source),
         language="c++",
-        extra_compile_args=COMPILE,
-        extra_link_args=LINK,
+        extra_compile_args=COMPILE + FLAGS,
+        extra_link_args=LINK + FLAGS,
     )
     for source in sorted(PACKAGE.rglob("*.pyx"))
 ]

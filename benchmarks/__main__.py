@@ -8,12 +8,15 @@ from benchmarks.measure import in_fresh_process, run_named
 NAMES = (
     "sampler",
     "graph_loading",
+    "scale",
+    "labelled",
     "negatives",
     "ranking",
     "training",
     "contract",
     "records",
     "text",
+    "measurements",
 )
 
 

@@ -11,6 +11,7 @@ from torchkg_data.kg.batches import (
     OneToManyBatch,
     SharedBatch,
 )
+from torchkg_data.kg.downloads import download
 from torchkg_data.kg.evaluation import RankAccumulator, evaluate_link_prediction
 from torchkg_data.kg.graph import KnowledgeGraph
 from torchkg_data.kg.one_to_many import OneToManyDataset
@@ -20,6 +21,9 @@ from torchkg_data.kg.sampling import (
     NormalSamplingDataset,
     SharedSamplingDataset,
 )
+from torchkg_data.measurements.collating import MeasurementBatch, MeasurementCollator
+from torchkg_data.measurements.collector import MeasurementCollector
+from torchkg_data.measurements.table import MeasurementTable, Trial, Trials
 from torchkg_data.text.dataset import DependencyDataset
 from torchkg_data.text.dependency import DependencyBatch, DependencyCollator
 from torchkg_data.text.pairs import PairBatch, PairCollator
@@ -54,6 +58,10 @@ __all__ = [
     "KnowledgeGraph",
     "LinkPredictionBatch",
     "LinkPredictionDataset",
+    "MeasurementBatch",
+    "MeasurementCollator",
+    "MeasurementCollector",
+    "MeasurementTable",
     "NormalSamplingDataset",
     "OneToManyBatch",
     "OneToManyDataset",
@@ -70,8 +78,11 @@ __all__ = [
     "TrainDataLoader",
     "TrainDataSampler",
     "Treebank",
+    "Trial",
+    "Trials",
     "VarLenFeature",
     "concat_sequences",
+    "download",
     "evaluate_link_prediction",
     "get_feature_description",
     "truncate_seqs_equal",

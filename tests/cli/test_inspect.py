@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from torchkg_data.cli import main
 
 
@@ -22,3 +24,27 @@ def test_a_tfrecord_file(data, capsys):
         ("s", "string", 1, 2),
     ]
     assert summary["features"][2]["sample"] == "[['10500'], ['10501']]"
+
+
+def test_a_graph_a_treebank_and_a_log(data, capsys):
+    graph = inspect(data / "kg/FB15K237", capsys)
+    assert (graph["entities"], graph["train"], graph["test"]) == (14_541, 272_115, 20_466)
+    bank = inspect(data / "treebanks/UD_Chinese-GSDSimp/zh_gsdsimp-ud-dev.conllu", capsys)
+    assert (bank["sentences"], bank["words"], bank["non-projective"]) == (500, 12_663, 4)
+    log = inspect(data / "measurements/*", capsys)
+    assert (log["rows"], log["structures"]) == (331, 7)
+
+
+@pytest.mark.parametrize(
+    ("text", "format"),
+    [
+        ("a\tb\tc\n2\t0\t2\nx\ty\tz\n", "three-line"),
+        ("1\ta\t_\t_\t_\t_\t0\troot\t_\t_\n", "conllx"),
+        ("1\t2\t3\n2\t0\t2\n3\t1\t1\n", "graph"),
+        ("Ann,age,42\nBo,age,7\n", "graph"),
+        ("node,strategy,template,1.5\n", "measurements"),
+    ],
+)
+def test_the_format_of_text_is_detected(text, format, tmp_path, capsys):
+    (tmp_path / "file").write_text(text)
+    assert inspect(tmp_path / "file", capsys)["format"] == format

@@ -90,3 +90,8 @@ def write_openke(folder, kg):
     for name, lines in files.items():
         (folder / name).write_text("".join(f"{line}\n" for line in [len(lines), *lines]))
     return folder
+
+
+def labelled(kg, split="train"):
+    entities, relations = list(kg.entities), list(kg.relations)
+    return [(entities[h], relations[r], entities[t]) for h, r, t in getattr(kg, split).tolist()]

@@ -1,11 +1,13 @@
 """Reads a file a chunk at a time, inflating it if it is gzip or zlib."""
 
+import os
 import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
 WINDOW_BITS = {"gzip": 31, "zlib": 15}
 CHUNK_BYTES = 1 << 20
+MAX_INFLATION = 200
 
 
 class CompressionError(Exception):
@@ -23,14 +25,21 @@ def detect(head: bytes) -> str | None:
     return "zlib" if len(head) > 1 else None
 
 
-def chunks(read: Callable[[int], bytes], compression: str | None) -> Iterator[bytes]:
-    """The content, of every member. All that can be read comes before any CompressionError."""
+def chunks(
+    read: Callable[[int], bytes], compression: str | None, allowance: int
+) -> Iterator[bytes]:
+    """The content, of every member. All that can be read comes before any CompressionError.
+
+    Past `allowance` bytes, content that inflates as real data does not is refused.
+    """
     if compression is None:
         yield from iter(lambda: read(CHUNK_BYTES), b"")
         return
     inflater: Any = None
+    most = float(os.environ.get("TORCHKG_DATA_MAX_INFLATION") or MAX_INFLATION)
+    taken = given = 0
     for data in iter(lambda: read(CHUNK_BYTES // 4), b""):
-        full = False
+        full, taken = False, taken + len(data)
         while data or full:
             if inflater is None:
                 # Tapes and some copying tools pad a file with zeros.
@@ -44,6 +53,14 @@ def chunks(read: Callable[[int], bytes], compression: str | None) -> Iterator[by
                 yield _before_the_damage(before, data)
                 cause = str(error).rpartition(": ")[2]
                 raise CompressionError(f"the {compression} stream is damaged ({cause})") from None
+            given += len(content)
+            if given > max(
+                allowance, most * (taken - len(inflater.unconsumed_tail or inflater.unused_data))
+            ):
+                raise CompressionError(
+                    f"the {compression} stream inflates over {most:g} times. If it is meant to, "
+                    "unpack it, or raise TORCHKG_DATA_MAX_INFLATION"
+                )
             yield content
             data, full = inflater.unconsumed_tail, len(content) == CHUNK_BYTES
             if inflater.eof:

@@ -25,3 +25,14 @@ def zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
         memory.madvise(mmap.MADV_HUGEPAGE)
     start = -np.frombuffer(memory, np.uint8, 1).ctypes.data % _HUGE_PAGE
     return np.frombuffer(memory, dtype, count, start).reshape(shape)
+
+
+def joined(parts: list[NDArray[np.int32]]) -> NDArray[np.int32]:
+    """Triples end to end. Each part is freed once it is copied, so none is in memory twice."""
+    end = sum(map(len, parts))
+    whole = zeros((end, 3), np.int32)
+    while parts:
+        part = parts.pop()
+        whole[end - len(part) : end] = part
+        end -= len(part)
+    return whole

@@ -1,13 +1,21 @@
 """Shows a summary as text or HTML. A summary maps names to values, or to lists of like dicts."""
 
 import html
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-Summary = Mapping[str, Any]
+
+class Summary(dict[str, Any]):
+    """A dict that shows as tables, in a terminal and in Jupyter."""
+
+    def __repr__(self) -> str:
+        return _as_text(self)
+
+    def _repr_html_(self) -> str:
+        return _as_html(self)
 
 
-def as_text(summary: Summary) -> str:
+def _as_text(summary: Summary) -> str:
     blocks = []
     for title, rows in _tables(summary):
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -16,7 +24,7 @@ def as_text(summary: Summary) -> str:
     return "\n\n".join(blocks)
 
 
-def as_html(summary: Summary) -> str:
+def _as_html(summary: Summary) -> str:
     parts = []
     for title, rows in _tables(summary):
         parts.append(f"<table><caption>{html.escape(title)}</caption>")

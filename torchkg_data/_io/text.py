@@ -7,12 +7,15 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from torchkg_data._io.compression import CompressionError, chunks, detect
 from torchkg_data._io.opening import open_binary, stamp
 from torchkg_data._io.progress import Progress
 from torchkg_data.errors import DataError
 
 _BLOCK_BYTES = 1 << 20
+_FREELY_INFLATED = 1 << 23
 MAX_LINE_LENGTH = 1 << 24
 
 
@@ -21,6 +24,7 @@ class TextBlock(NamedTuple):
 
     text: bytes
     first_line: int
+    unterminated: bool = False  # this is the last line, and its newline was added
 
     def line_at(self, offset: int) -> tuple[int, str]:
         """The number and the text of the line that starts at `offset`."""
@@ -29,7 +33,7 @@ class TextBlock(NamedTuple):
 
 
 def text_blocks(
-    path: str, *, encoding: str | None = None, progress: bool = False
+    path: str, *, encoding: str | None = None, errors: str = "strict", progress: bool = False
 ) -> Iterator[TextBlock]:
     """The file's lines. With no `encoding` it is UTF-8, or UTF-16 by its byte order mark."""
     line, rest, decoder = 1, "", None
@@ -38,12 +42,12 @@ def text_blocks(
             if decoder is None:
                 marked = raw[:2] in (codecs.BOM_LE, codecs.BOM_BE)
                 encoding = encoding or ("utf-16" if marked else "utf-8")
-                decoder = io.IncrementalNewlineDecoder(_decoder_for(encoding), translate=True)
+                decoder = io.IncrementalNewlineDecoder(
+                    _decoder_for(encoding, errors), translate=True
+                )
             text = rest + decoder.decode(raw, final=not raw)
             if line == 1:
                 text = text.removeprefix("\ufeff")
-            if not raw and text and not text.endswith("\n"):
-                text += "\n"
             end = text.rfind("\n") + 1
             rest = text[end:]
             if len(rest) > MAX_LINE_LENGTH:
@@ -53,7 +57,9 @@ def text_blocks(
             if end:
                 block = text[:end].encode()
                 yield TextBlock(block, line)
-                line += block.count(b"\n")
+                line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        if rest:
+            yield TextBlock(f"{rest}\n".encode(), line, unterminated=True)
     except UnicodeError as error:
         raise _decoding_error(path, line, str(encoding), error) from None
     except CompressionError as error:
@@ -67,9 +73,9 @@ def numbered_lines(
         yield from enumerate(block.text.decode().split("\n")[:-1], block.first_line)
 
 
-def _decoder_for(encoding: str) -> codecs.IncrementalDecoder:
+def _decoder_for(encoding: str, errors: str) -> codecs.IncrementalDecoder:
     try:
-        return codecs.getincrementaldecoder(encoding)()
+        return codecs.getincrementaldecoder(encoding)(errors)
     except LookupError:
         raise ValueError(f"encoding={encoding!r} names no encoding") from None
 
@@ -87,7 +93,8 @@ def _content(path: str, progress: bool) -> Iterator[bytes]:
             bar.advance(len(data))
             return data
 
-        yield from filter(None, chunks(read, "gzip" if detect(waiting[0]) == "gzip" else None))
+        compression = "gzip" if detect(waiting[0]) == "gzip" else None
+        yield from filter(None, chunks(read, compression, _FREELY_INFLATED))
 
 
 def _decoding_error(path: str, line: int, encoding: str, error: UnicodeError) -> DataError:

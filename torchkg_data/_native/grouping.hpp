@@ -45,7 +45,7 @@ class Grouping {
     // The relation of a query, where the answers are heads or tails.
     static uint32_t relation_of(const Entry& entry) { return uint32_t(entry.query); }
 
-    // Makes the buckets of one pass current.
+    // Makes the buckets of one pass current, but for `sort_buckets`.
     void load(uint32_t pass) {
         const uint32_t first = pass * buckets(), slices = parallel_.threads;
         std::vector<uint32_t> cursors(size_t(slices) * buckets());
@@ -62,6 +62,9 @@ class Grouping {
             entries_.reset(new Entry[capacity_]);
         }
         parallel_.for_each(slices, [&](uint32_t s) { scatter(s, first, &cursors[size_t(s) * buckets()]); });
+    }
+
+    void sort_buckets() {
         parallel_.for_each(buckets(), [this](uint32_t bucket) { sort(bucket); });
     }
 

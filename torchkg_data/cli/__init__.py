@@ -8,9 +8,9 @@ import warnings
 from collections.abc import Sequence
 
 from torchkg_data import __version__
-from torchkg_data.cli import demo, inspect
+from torchkg_data.cli import convert, demo, inspect
 
-_COMMANDS = {"demo": demo, "inspect": inspect}
+_COMMANDS = {"demo": demo, "inspect": inspect, "convert": convert}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -55,7 +55,8 @@ def _report(when: str, model: "TransE", kg: KnowledgeGraph) -> None:
     triples = getattr(kg, split)
     count = min(len(triples), 1000, max(10, _MAX_SCORES // kg.num_entities))
     sample = np.random.default_rng(0).choice(len(triples), count, replace=False)
-    graph = kg._with_splits(valid=np.concatenate([kg.valid, kg.test]), test=triples[sample])
+    splits = {"train": kg.train, "valid": np.vstack([kg.valid, kg.test]), "test": triples[sample]}
+    graph = kg._derived(kg._parts()._replace(splits=splits))
     figures = evaluate_link_prediction(model.score, graph)
     print(
         f"{when} training: MRR {figures['mrr']:.3f}, Hits@10 {figures['hits@10']:.3f} "

@@ -1,5 +1,6 @@
 """Wraps the grouping of triples by query, from which repeats and the answer index are found."""
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libcpp.memory cimport unique_ptr
 
@@ -11,6 +12,7 @@ cdef extern from "index_builder.hpp" namespace "tkd" nogil:
         NativeGrouping(const uint32_t*, uint32_t, uint32_t, Parallel) except +
         uint32_t passes()
         void load(uint32_t) except +
+        void sort_buckets() except +
 
     ctypedef struct IndexDraft:
         uint32_t* links
@@ -50,8 +52,12 @@ cdef class Grouping:
         cdef uint32_t number
         for number in range(self.native.get().passes()):
             self.loaded = False
+            PyErr_CheckSignals()
             with nogil:
                 self.native.get().load(number)
+            PyErr_CheckSignals()
+            with nogil:
+                self.native.get().sort_buckets()
             self.loaded = True
             yield number
 

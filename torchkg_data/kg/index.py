@@ -64,9 +64,13 @@ def without_repeats(triples: Triples, *, progress: bool) -> Triples:
         grouping.mark_repeats(repeated)
     if not repeated.any():
         return triples
-    # As one opaque item a row, the selection needs no array of row numbers.
-    rows = triples.view("V12").ravel()
-    kept: Triples = rows[repeated == 0].view(np.int32).reshape(-1, 3)
+    # As one opaque item a row, the selection is a plain copy.
+    rows, size = triples.view("V12").ravel(), 1 << 20
+    kept, end = pages.zeros((len(rows) - int(np.count_nonzero(repeated)), 3), np.int32), 0
+    for at in range(0, len(rows), size):
+        part = rows[at : at + size][repeated[at : at + size] == 0]
+        kept[end : end + len(part)] = part.view(np.int32).reshape(-1, 3)
+        end += len(part)
     return kept
 
 

@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from torchkg_data.errors import DataError
+
 _AMBIGUOUS = -1
+_DAMAGED = "the saved graph is damaged: its labels are not text"
 
 
 class Labels:
@@ -33,12 +36,23 @@ class Labels:
         ends = np.frombuffer(offsets, np.int64)[labels.offset : labels.offset + len(labels) + 1]
         return cls(len(labels), ends, np.frombuffer(text or b"", np.uint8))
 
+    @classmethod
+    def _from_list(cls, labels: list[str]) -> "Labels":
+        encoded = [label.encode() for label in labels]
+        offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+        return cls(len(labels), offsets, np.frombuffer(b"".join(encoded), np.uint8))
+
     def _to_arrow(self) -> Any:
         import pyarrow as pa
 
         if self._arrays is None:
             return pa.array(np.arange(self._count)).cast(pa.large_string())
-        return pa.LargeStringArray.from_buffers(self._count, *map(pa.py_buffer, self._arrays))
+        try:
+            labels = pa.LargeStringArray.from_buffers(self._count, *map(pa.py_buffer, self._arrays))
+            labels.validate(full=True)
+        except pa.ArrowException:
+            raise DataError(_DAMAGED) from None
+        return labels
 
     def label(self, id: int) -> str:
         """The label of an id. Raises IndexError if there is no such id."""
@@ -48,7 +62,10 @@ class Labels:
         if self._arrays is None:
             return str(id)
         offsets, text = self._arrays
-        return text[offsets[id] : offsets[id + 1]].tobytes().decode()
+        try:
+            return text[offsets[id] : offsets[id + 1]].tobytes().decode()
+        except UnicodeDecodeError:
+            raise DataError(_DAMAGED) from None
 
     def id(self, label: str) -> int:
         """The id of a label. Raises KeyError if it has none, or several."""

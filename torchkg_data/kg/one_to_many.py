@@ -50,7 +50,7 @@ class OneToManyDataset(BatchDataset[OneToManyBatch]):
         world_size: int | None = None,
     ) -> None:
         self.kg = require_graph(kg)
-        kg._require_int32()
+        kg._require_sound()
         super().__init__(0, batch_size, **contract_options(locals()))
         self._declare(
             side=choice("side", side, ("head", "tail", "both")),

@@ -18,6 +18,7 @@ Pools = dict[int, Table]  # by column; the keys are relations
 
 def find_pools(kg: KnowledgeGraph, source: Any) -> Pools:
     """From "train", for those seen there, or from the path of OpenKE's type_constrain.txt."""
+    kg._require_sound()
     if isinstance(source, str) and source == "train":
         relations = kg.train[:, RELATION].astype(np.int64)
         return {column: Table.of(relations, kg.train[:, column]) for column in (HEAD, TAIL)}

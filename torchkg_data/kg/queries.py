@@ -51,7 +51,7 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
         world_size: int | None = None,
     ) -> None:
         self.kg = require_graph(kg)
-        kg._require_int32()
+        kg._require_sound()
         self._split = choice("split", split, SPLITS)
         triples = getattr(kg, split)
         if not len(triples):

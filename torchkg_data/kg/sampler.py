@@ -11,8 +11,9 @@ from torchkg_data.errors import DataError
 from torchkg_data.kg.graph import KnowledgeGraph
 from torchkg_data.kg.index import AnswerIndex, build_index, without_repeats
 from torchkg_data.kg.pools import Pools
+from torchkg_data.kg.summary import degrees
 from torchkg_data.kg.triples import COLUMNS, HEAD, RELATION, TAIL, Triples
-from torchkg_data.kg.weighting import Line, WeightedColumn, degrees_of, lay_out, weighted_column
+from torchkg_data.kg.weighting import Line, WeightedColumn, lay_out, weighted_column
 
 MAX_NEGATIVES = 2**30 - 1
 ENTITIES = (HEAD, TAIL)
@@ -49,11 +50,14 @@ class NegativeSampler:
         known = graph.train
         if settings.also_true is not None:
             # The training triples stay first, so their rows are the index's.
-            known = without_repeats(np.concatenate([known, settings.also_true]), progress=progress)
+            known = without_repeats(
+                np.concatenate([graph._parts().splits["train"], settings.also_true]),
+                progress=progress,
+            )
         if settings.chunk_size:
             if settings.degree_power:
                 self._line = lay_out(
-                    np.arange(graph.num_entities), degrees_of(graph), settings.degree_power
+                    np.arange(graph.num_entities), degrees(graph._parts()), settings.degree_power
                 )
         elif settings.neg_ent and (settings.pools or settings.degree_power):
             for column in ENTITIES:

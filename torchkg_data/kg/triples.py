@@ -44,9 +44,12 @@ def as_triples(name: str, value: Any) -> NDArray[np.integer[Any]]:
 
 def largest_ids(triples: NDArray[np.integer[Any]]) -> tuple[int, int, int]:
     """The largest head, relation and tail; -1 where there are no rows."""
-    if not len(triples):
-        return -1, -1, -1
-    return int(triples[:, HEAD].max()), int(triples[:, RELATION].max()), int(triples[:, TAIL].max())
+    largest = [-1, -1, -1]
+    # In parts that stay in the cache for all three columns.
+    for at in range(0, len(triples), 1 << 15):
+        part = triples[at : at + (1 << 15)]
+        largest = [max(largest[column], int(part[:, column].max())) for column in range(3)]
+    return largest[HEAD], largest[RELATION], largest[TAIL]
 
 
 def first_out_of_range(

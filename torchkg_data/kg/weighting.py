@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from torchkg_data._io import pages
+from torchkg_data.kg import summary
 from torchkg_data.kg._aliases import alias_table
 from torchkg_data.kg.answers import Int64s, Table, query_keys
 from torchkg_data.kg.graph import KnowledgeGraph
@@ -27,10 +28,6 @@ class WeightedColumn(NamedTuple):
     rows: Int64s  # [triples, 3], each a WeightedRow. Column 1 is the legal weight
     stretches: Int64s  # [S, 2]: start, shift
     fallbacks: int  # the triples whose pool has no legal member
-
-
-def degrees_of(kg: KnowledgeGraph) -> Int64s:
-    return np.bincount(kg.train[:, ::2].ravel(), minlength=kg.num_entities)
 
 
 def lay_out(members: NDArray[Any], degrees: Int64s, degree_power: float) -> Line:
@@ -56,9 +53,9 @@ def weighted_column(
     entities, relations = kg.num_entities, kg.num_relations
     # Within a pool, entities stand by their place in `order`. Those of high degree are most of the
     # answers, and where answers are neighbours there is no stretch between them to search.
-    degrees = degrees_of(kg)
+    degrees = summary.degrees(kg._parts())
     order = np.argsort(-degrees, kind="stable")
-    place_of = np.argsort(order)
+    place_of = np.argsort(order).astype(np.int32)
     if known is None:
         keys = np.arange(len(kg.train)) * relations + kg.train[:, RELATION]
         answers = Table(keys, np.arange(len(keys) + 1), place_of[kg.train[:, column]])
@@ -67,7 +64,7 @@ def weighted_column(
         answers = Table.of(query_keys(known, column, relations), place_of[known[:, column]])
     pool = pool or Table.of(np.zeros(0, np.int64), np.zeros(0, np.int64))
     pool = Table.of(pool.keys[pool.owners()], place_of[pool.values])
-    members = np.append(pool.values, np.arange(entities))
+    members: Int64s = np.append(pool.values, np.arange(entities))
     line = lay_out(order[members], degrees, degree_power)
     # Pool number `relations` is that of all entities. A member's code orders it on the line.
     pool_of_member = np.append(pool.keys[pool.owners()], np.full(entities, relations))

@@ -14,7 +14,7 @@ from torch.utils.data import Dataset
 from torchkg_data._arguments import choice
 from torchkg_data._io.atomic import AtomicFile
 from torchkg_data._io.opening import PathLike, location
-from torchkg_data._io.report import as_html
+from torchkg_data._io.report import Summary
 from torchkg_data._io.text import numbered_lines
 from torchkg_data.errors import DataError
 from torchkg_data.text import formats
@@ -168,21 +168,23 @@ class Treebank(Dataset[Sentence]):
             self._parse(Block([position] * len(lines), lines))
         return "\n".join(lines) + ("\n" if self.format == "three-line" else "\n\n")
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Summary:
         lengths = self._lengths if len(self) else np.zeros(1, int)
-        return {
-            "format": self.format,
-            "sentences": len(self),
-            "words": int(lengths.sum()),
-            "shortest": int(lengths.min()),
-            "median_length": float(np.median(lengths)),
-            "longest": int(lengths.max()),
-            "non-projective": sum(not sentence.is_projective for sentence in self),
-            "relations": [{"relation": r, "words": n} for r, n in self._counts.most_common()],
-        }
+        return Summary(
+            {
+                "format": self.format,
+                "sentences": len(self),
+                "words": int(lengths.sum()),
+                "shortest": int(lengths.min()),
+                "median_length": float(np.median(lengths)),
+                "longest": int(lengths.max()),
+                "non-projective": sum(not sentence.is_projective for sentence in self),
+                "relations": [{"relation": r, "words": n} for r, n in self._counts.most_common()],
+            }
+        )
 
     def _repr_html_(self) -> str:
-        return as_html(self.summary())
+        return self.summary()._repr_html_()
 
     def __repr__(self) -> str:
         return (

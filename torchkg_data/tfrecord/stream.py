@@ -5,6 +5,9 @@ from collections.abc import Callable, Generator
 from torchkg_data._io.compression import CompressionError, chunks
 from torchkg_data._io.opening import open_binary
 
+# Room for the largest record, be it all zeros.
+_FREELY_INFLATED = 300 << 20
+
 
 class Stream:
     """Starts at `position`, which must be 0 in a compressed file or on a web server.
@@ -64,4 +67,4 @@ def _content(
             advance(len(data))
             return data
 
-        yield from chunks(read, compression)
+        yield from chunks(read, compression, _FREELY_INFLATED)

@@ -7,14 +7,14 @@ from typing import Any
 
 from torchkg_data._arguments import choice, flag, integer, seed_value
 from torchkg_data._threads import thread_count
-from torchkg_data.kg.graph import KnowledgeGraph
-from torchkg_data.kg.openke_files import (
+from torchkg_data.kg.files.openke import (
     ENTITY_FILE,
     RELATION_FILE,
     TRIPLE_FILES,
     IdFile,
     read_openke,
 )
+from torchkg_data.kg.graph import KnowledgeGraph
 from torchkg_data.kg.sampler import MAX_NEGATIVES, NegativeSampler, SamplerSettings
 from torchkg_data.kg.triples import HEAD, TAIL
 
@@ -112,7 +112,7 @@ class TrainDataLoader:
             for attribute in _FILES
         )
         parts = read_openke({"train": triples}, entities, relations)
-        graph = KnowledgeGraph._from_parts(*parts, progress=True)
+        graph = KnowledgeGraph._from_parts(parts, progress=True)
         sizes = _sizes(self._asked, len(graph.train))
         modes = ["normal"] if self.sampling_mode == "normal" else ["tail_batch", "head_batch"]
         samplers = {mode: self._make_sampler(graph, mode) for mode in modes}

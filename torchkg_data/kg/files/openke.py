@@ -5,14 +5,15 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from torchkg_data._io import pages
-from torchkg_data._io.text import TextBlock, excerpt, text_blocks
+from torchkg_data._io.text import TextBlock, excerpt, numbered_lines, text_blocks
 from torchkg_data.errors import DataError
 from torchkg_data.kg._id_text import parse_labels, parse_triples
+from torchkg_data.kg.files.parts import Parts
 from torchkg_data.kg.labels import Labels
 from torchkg_data.kg.triples import (
     COLUMNS,
@@ -42,6 +43,7 @@ class IdFile:
     path: str
     encoding: str | None = None
     progress: bool = False
+    may_have_count: bool = True
 
     def error(self, line: int, problem: str) -> DataError:
         return DataError(f"{self.path}, line {line}: {problem}")
@@ -77,7 +79,7 @@ class IdFile:
             if content := _NOT_BLANK.search(block.text):
                 start = block.text.rfind(b"\n", 0, content.start()) + 1
                 number, line = block.line_at(start)
-                if stated := _COUNT_LINE.fullmatch(line):
+                if self.may_have_count and (stated := _COUNT_LINE.fullmatch(line)):
                     count.append((number, stated[1]))
                     block = TextBlock(block.text[block.text.index(b"\n", start) + 1 :], number + 1)
                 yield block
@@ -95,11 +97,10 @@ class IdFile:
         return next(itertools.islice(numbers, row, None))
 
 
-def read_openke(
-    splits: dict[str, IdFile], entity_file: IdFile, relation_file: IdFile
-) -> tuple[dict[str, Triples], Labels, Labels]:
-    """The triples of each split, and the entities and relations."""
-    entities, relations = _read_labels(entity_file), _read_labels(relation_file)
+def read_openke(splits: dict[str, IdFile], entity_file: IdFile, relation_file: IdFile) -> Parts:
+    entities, relations = (
+        _read_labels(file, parse_labels, _explain_label) for file in (entity_file, relation_file)
+    )
     triples = {name: _read_triples(file) for name, file in splits.items()}
     if not len(triples["train"]):
         raise splits["train"].error(1, "there are no training triples")
@@ -117,38 +118,35 @@ def read_openke(
                 f"{os.path.basename(source.path)} has {count} ids, counted from 0"
                 + _range_hint(rows, len(entities), len(relations)),
             )
-    return triples, entities, relations
-
-
-def read_openke_folder(
-    folder: str, *, encoding: str | None, progress: bool
-) -> tuple[dict[str, Triples], Labels, Labels]:
-    def file(name: str) -> IdFile:
-        return IdFile(os.path.join(folder, name), encoding, progress)
-
-    splits = {
-        split: file(name)
-        for split, name in TRIPLE_FILES.items()
-        if split == "train" or os.path.lexists(file(name).path)
-    }
-    return read_openke(splits, file(ENTITY_FILE), file(RELATION_FILE))
+    return Parts(triples, entities, relations)
 
 
 def _read_triples(file: IdFile) -> Triples:
     parts, check_count = file.parse(parse_triples, _explain_triple)
-    end = sum(map(len, parts))
-    check_count(end)
-    # Each part is freed once it is copied, so the triples are never in memory twice.
-    triples = pages.zeros((end, 3), np.int32)
-    while parts:
-        part = parts.pop()
-        triples[end - len(part) : end] = part
-        end -= len(part)
-    return triples
+    check_count(sum(map(len, parts)))
+    return pages.joined(parts)
 
 
-def _read_labels(file: IdFile) -> Labels:
-    parts, check_count = file.parse(parse_labels, _explain_label)
+def read_dictionary(file: IdFile) -> Labels:
+    """RotatE's lines of `id label`, whose labels must differ."""
+
+    def parse(text: bytes) -> tuple[Any, int]:
+        # Each line keeps its length, and so its offset.
+        return parse_labels(re.sub(rb"(?m)^( *[0-9]+)[\t ](.*)$", rb"\2\t\1", text))
+
+    labels = _read_labels(file, parse, lambda line: "expected an id, a tab and a label")
+    if len(labels._to_arrow().unique()) < len(labels):
+        twice = next(label for label, id in labels._ids.items() if id < 0)
+        lines = numbered_lines(file.path, encoding=file.encoding)
+        numbers = [number for number, line in lines if line.strip(" \t").endswith(twice)]
+        raise file.error(numbers[-1], f"the label {twice!r} is given twice")
+    return labels
+
+
+def _read_labels(
+    file: IdFile, parser: Callable[[bytes], tuple[Any, int]], explain: Callable[[str], str]
+) -> Labels:
+    parts, check_count = file.parse(parser, explain)
     ids, lengths, text = (np.concatenate(column) for column in zip(*parts, strict=True))
     count = len(ids)
     check_count(count)

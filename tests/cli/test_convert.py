@@ -1,0 +1,33 @@
+import pytest
+
+import torchkg_data as tkd
+from tests.kg.reference import labelled
+from torchkg_data.cli import main
+
+
+def test_a_table_goes_through_every_format(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = [(f"e{n % 5}", "r", f"e{n // 5}") for n in range(20)]
+    (tmp_path / "in.csv").write_text("b;a;c\n" + "".join(f"{r};{h};{t}\n" for h, r, t in rows))
+    assert main(["convert", "in.csv", "all.tsv.gz", "--columns", "a", "b", "c"]) == 0
+    assert labelled(tkd.KnowledgeGraph.load("all.tsv.gz")) == rows
+    assert main(["convert", "all.tsv.gz", "graph", "--split", "0.1", "0.2", "--inverses"]) == 0
+    assert main(["convert", "graph", "folder", "--to", "openke"]) == 0
+    kg = tkd.KnowledgeGraph.load("folder")
+    assert (len(kg.train), len(kg.valid), len(kg.test), kg.num_relations) == (28, 2, 4, 2)
+
+
+@pytest.mark.parametrize(
+    "arguments", [["convert", "absent", "out"], ["inspect", "absent"], ["demo", "."]]
+)
+def test_an_error_is_one_line_on_stderr(arguments, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(arguments) == 1
+    output = capsys.readouterr()
+    assert (output.out, output.err.count("\n")) == ("", 1)
+
+
+def test_the_version(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"torchkg-data {tkd.__version__}\n"

@@ -1,0 +1,77 @@
+import re
+from collections import Counter
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from matplotlib.figure import Figure
+
+import torchkg_data as tkd
+from tests.kg.reference import hard_graphs, labelled, rows
+
+
+def used(triples):
+    return set(triples[:, ::2].ravel().tolist()), set(triples[:, 1].tolist())
+
+
+@given(hard_graphs(), st.integers(0, 40), st.integers(0, 3))
+def test_a_split_keeps_every_id_in_train_or_says_what_it_can_give(kg, wanted, seed):
+    try:
+        parts = kg.split(0, wanted, seed=seed)
+    except ValueError as error:
+        wanted = int(re.search(r"can give (\d+)", str(error))[1])
+        parts = kg.split(0, wanted, seed=seed)
+    assert len(parts.test) == wanted
+    assert used(parts.train) == used(kg.train)
+    assert sorted(rows(parts.train) + rows(parts.test)) == sorted(rows(kg.train))
+
+
+def test_splitting_a_real_sparse_graph(wn18rr):
+    kg = tkd.KnowledgeGraph(wn18rr.train)
+    first, same, other = (kg.split(0.05, 0.1, seed=seed) for seed in (1, 1, 2))
+    assert (len(first.valid), len(first.test), first.num_unseen_entities) == (4342, 8684, 0)
+    assert first.test.tolist() == same.test.tolist() != other.test.tolist()
+    assert used(kg.split(0.3, 0.35).train) == used(kg.train)
+    with pytest.raises(ValueError, match=r"a share of 0\.[67]"):
+        kg.split(0.45, 0.45)
+    with pytest.raises(ValueError, match="has valid triples already"):
+        wn18rr.split()
+
+
+def test_inverses_are_added_for_train_alone():
+    kg = tkd.KnowledgeGraph.from_labelled(
+        [("a", "r", "b"), ("b", "r_inverse", "c")], test=[("a", "r", "c")]
+    )
+    both = kg.with_inverses()
+    assert labelled(both)[2:] == [("b", "r_inverse_", "a"), ("c", "r_inverse_inverse_", "b")]
+    assert (both.test.tolist(), both.train[2:, 1].tolist()) == (kg.test.tolist(), [2, 3])
+    with pytest.raises(ValueError, match="leak"):
+        both.split(1, 0)
+
+
+def test_the_summary_of_a_real_graph_equals_plain_counting(wn18rr):
+    train, test, summary = rows(wn18rr.train), rows(wn18rr.test), wn18rr.summary()
+    known, degrees = set(train), Counter(id for h, _, t in train for id in (h, t))
+    assert summary["test_reversed_in_train"] == sum((t, r, h) in known for h, r, t in test) > 1000
+    assert summary["test_in_train"] == len(known.intersection(test))
+    assert summary["largest_degree"] == max(degrees.values())
+    assert summary["unseen_entities"] == 40_943 - len(degrees)
+    kinds = Counter()
+    for relation in range(11):
+        heads, _, tails = zip(*(t for t in train if t[1] == relation), strict=True)
+        kinds["-".join("1N"[len(heads) / len(set(other)) >= 1.5] for other in (tails, heads))] += 1
+    assert Counter({row["kind"]: row["relations"] for row in summary["relation_kinds"]}) == kinds
+
+
+def test_labels_stay_text_in_the_display_and_the_plots():
+    label = r"<b>$\bad$"
+    kg = tkd.KnowledgeGraph.from_labelled([("a", label, "b"), ("a", label, "c"), ("b", "r", "c")])
+    assert label in list(ElementTree.fromstring(kg._repr_html_()).itertext())
+    assert label in repr(kg.summary())
+    figure = Figure()
+    left, right = figure.subplots(1, 2)
+    assert np.array_equal(kg.plot_degrees(left).lines[0].get_xydata(), [[2, 3]])
+    assert [bar.get_width() for bar in kg.plot_relations(right).patches] == [1, 2]
+    figure.draw_without_rendering()

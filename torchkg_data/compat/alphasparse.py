@@ -1,0 +1,143 @@
+"""AlphaSparse's collector. Types are strings or enum members, and numbers are float32."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from torchkg_data._io.opening import PathLike
+from torchkg_data.measurements.appending import append, log_path
+from torchkg_data.measurements.rows import checked_name, checked_numbers, checked_pairs
+
+NONE_TEMPLATE = "NONE_TEMPLATE"
+NULL_DATA_SET_COLLECTOR = None
+
+
+def _rounded(params: Iterable[float]) -> list[float]:
+    numbers = checked_numbers(params)
+    with np.errstate(over="ignore"):
+        rounded = np.array(numbers, np.float32)
+    if not np.isfinite(rounded).all():
+        raise ValueError(f"{max(numbers, key=abs)} is not finite as a float32")
+    return [float(value) for value in rounded]
+
+
+def _stage(nodes: Iterable[Any], strategies: Iterable[Any]) -> tuple[list[Any], list[Any]]:
+    own, theirs = (
+        names if isinstance(names, str) else list(names) for names in (nodes, strategies)
+    )
+    checked_pairs(own, theirs)
+    return list(own), list(theirs)
+
+
+class MachineLearningDataSetItem:
+    """One row. `all_param` ends with the performance."""
+
+    def __init__(
+        self,
+        dense_nodes: Iterable[Any],
+        dense_strategies: Iterable[Any],
+        compressed_nodes: Iterable[Any],
+        compressed_strategies: Iterable[Any],
+        all_param: Iterable[float],
+        type_of_template: Any = NONE_TEMPLATE,
+    ) -> None:
+        template = checked_name(type_of_template)
+        self._names = (
+            *checked_pairs(dense_nodes, dense_strategies),
+            *checked_pairs(compressed_nodes, compressed_strategies),
+            *([] if template == NONE_TEMPLATE else [template]),
+        )
+        self.all_param, self.type_of_template = _rounded(all_param), type_of_template
+        if not self.all_param:
+            raise ValueError("the parameters must end with the performance")
+
+    def convert_item_to_string(self, just_param: bool = False) -> str:
+        numbers = (f"{value:.6f}" for value in self.all_param)
+        return ",".join([*(() if just_param else self._names), *numbers])
+
+    def append_item_to_file(self, file_name: PathLike) -> None:
+        append(log_path(file_name), self.convert_item_to_string())
+
+
+class MachineLearningDataSetCollector:
+    """A dense stage, a compressed stage within it, and rows. `file_name=""` means no file."""
+
+    def __init__(self, file_name: PathLike) -> None:
+        self._path = "" if file_name == "" else log_path(file_name)
+        self._items: list[MachineLearningDataSetItem] = []
+        self.clear_all_accu_info()
+        if self._path:
+            append(self._path, None)
+
+    def clear_compressed_accu_info(self) -> None:
+        self.accu_compressed_sub_graph_node_type_vec: list[Any] = []
+        self.accu_compressed_sub_param_strategy_type_vec: list[Any] = []
+        self.accu_compressed_param_vec: list[float] = []
+
+    def clear_all_accu_info(self) -> None:
+        self.accu_dense_graph_node_type_vec: list[Any] = []
+        self.accu_dense_param_strategy_type_vec: list[Any] = []
+        self.accu_dense_param_vec: list[float] = []
+        self.clear_compressed_accu_info()
+
+    def _compressed_is_open(self) -> bool:
+        return bool(self.accu_compressed_sub_graph_node_type_vec or self.accu_compressed_param_vec)
+
+    def insert_dense_stage_node_and_param_to_cur_item(
+        self, nodes: Iterable[Any], strategies: Iterable[Any], params: Iterable[float]
+    ) -> None:
+        if (
+            self.accu_dense_graph_node_type_vec
+            or self.accu_dense_param_vec
+            or self._compressed_is_open()
+        ):
+            raise ValueError("a stage is open already: call clear_all_accu_info first")
+        (
+            self.accu_dense_graph_node_type_vec,
+            self.accu_dense_param_strategy_type_vec,
+            self.accu_dense_param_vec,
+        ) = *_stage(nodes, strategies), _rounded(params)
+
+    def insert_compressed_stage_node_and_param_to_cur_item(
+        self, nodes: Iterable[Any], strategies: Iterable[Any], params: Iterable[float]
+    ) -> None:
+        if self._compressed_is_open():
+            raise ValueError("the compressed stage is open: call clear_compressed_accu_info first")
+        (
+            self.accu_compressed_sub_graph_node_type_vec,
+            self.accu_compressed_sub_param_strategy_type_vec,
+            self.accu_compressed_param_vec,
+        ) = *_stage(nodes, strategies), _rounded(params)
+
+    def insert_template_node_and_param_to_cur_item_and_add_to_dataset(
+        self, template: Any, params: Iterable[float]
+    ) -> None:
+        """`params` ends with the performance. The row goes to the file at once."""
+        if not (own := _rounded(params)):
+            raise ValueError("the parameters must end with the performance")
+        self.add_item_to_dataset(
+            self.accu_dense_graph_node_type_vec,
+            self.accu_dense_param_strategy_type_vec,
+            self.accu_compressed_sub_graph_node_type_vec,
+            self.accu_compressed_sub_param_strategy_type_vec,
+            [*self.accu_dense_param_vec, *self.accu_compressed_param_vec, *own],
+            template,
+        )
+        if self._path:
+            self._items[-1].append_item_to_file(self._path)
+
+    def add_item_to_dataset(self, *arguments: Any, **named: Any) -> None:
+        """Takes an item, or an item's arguments. It is kept in memory only."""
+        given = [*arguments, *named.values()]
+        is_item = len(given) == 1 and isinstance(given[0], MachineLearningDataSetItem)
+        self._items.append(given[0] if is_item else MachineLearningDataSetItem(*arguments, **named))
+
+    def convert_the_whole_dataset_to_string(self, just_param: bool = False) -> str:
+        return self.convert_item_vec_to_string(self._items, just_param)
+
+    @staticmethod
+    def convert_item_vec_to_string(
+        items: Iterable[MachineLearningDataSetItem], just_param: bool = False
+    ) -> str:
+        return "\n".join(item.convert_item_to_string(just_param) for item in items)

@@ -1,0 +1,187 @@
+"""Works out how a table of triples is written: its delimiter, its header and its columns."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from torchkg_data._arguments import choice, flag, integer
+from torchkg_data._io.text import excerpt
+from torchkg_data.errors import DataError
+from torchkg_data.kg.triples import COLUMNS
+
+DELIMITERS = ("\t", ",", ";", " ")
+ROLES = (("head", "subject", "source"), ("relation", "predicate"), ("tail", "object", "target"))
+_KNOWN = {name for names in ROLES for name in names}
+# Words that make a first row too much like a header to be taken for a triple.
+_HEADER_LIKE = _KNOWN | {"from", "to", "src", "dst", "rel", "type", "label", "edge", "property"}
+_TITLE_LINES = 20
+
+Line = tuple[int, str]
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """The arguments of `KnowledgeGraph.load` that settle what detection cannot."""
+
+    columns: Sequence[Any] | None = None
+    delimiter: str | None = None
+    header: bool | None = None
+    quoted: bool | None = None
+    skip_rows: int = 0
+
+    def __post_init__(self) -> None:
+        choice("delimiter", self.delimiter, (*DELIMITERS, "|", None))
+        integer("skip_rows", self.skip_rows)
+        for name in ("header", "quoted"):
+            if getattr(self, name) is not None:
+                flag(name, getattr(self, name))
+        columns = self.columns
+        if columns is None:
+            return
+        if isinstance(columns, str) or len(columns) != 3 or len(set(columns)) != 3:
+            raise ValueError(f"columns must be those of head, relation and tail, not {columns!r}")
+        if not all(isinstance(column, str) for column in columns):
+            for column in columns:
+                integer("a column's position", column)
+
+
+class Dialect(NamedTuple):
+    delimiter: str
+    quoted: bool
+    width: int
+    columns: tuple[int, ...]  # of head, relation and tail
+    first_line: int  # of the data
+    header: tuple[str, ...] | None  # the names of the three columns
+
+
+def split_fields(line: str, delimiter: str, quoted: bool) -> list[str]:
+    """Without outer spaces, and without the empty fields at the end."""
+    fields = line.split(delimiter)
+    if delimiter == " ":
+        fields = list(filter(None, fields))
+    if quoted and '"' in line:
+        try:
+            fields = next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True))
+        except csv.Error:
+            return fields
+    return trimmed(fields)
+
+
+def trimmed(fields: Sequence[str]) -> list[str]:
+    kept = [field.strip(" ") for field in fields]
+    while kept and not kept[-1]:
+        kept.pop()
+    return kept
+
+
+def named_columns(names: Sequence[Any], wanted: Sequence[Any] | None) -> tuple[int, ...] | None:
+    """Where head, relation and tail are, if `names` is a header that says so."""
+    given = [str(name) for name in names]
+    lowered = [name.strip().lower() for name in given]
+    by_name = wanted is not None and isinstance(wanted[0], str)
+    found = []
+    for choices in [[name] for name in wanted or ()] if by_name else ROLES:
+        places = [[at for at, name in enumerate(given) if name == c] for c in choices if by_name]
+        places += [[at for at, name in enumerate(lowered) if name == c.lower()] for c in choices]
+        best = next(filter(None, places), [])
+        if len(best) != 1:
+            return None
+        found += best
+    return tuple(found)
+
+
+def unnamed_columns(width: int, wanted: Sequence[Any] | None) -> tuple[int, ...] | str:
+    """The same without a header, or else what is wrong."""
+    if wanted is None:
+        if width > 3:
+            return (
+                f"there are {width} columns and no known header. Say which are the head, relation "
+                "and tail, such as columns=(0, 1, 2), or by their names"
+            )
+        return (0, 1, 2)
+    if not isinstance(wanted[0], str):
+        return tuple(map(int, wanted)) if max(wanted) < width else f"there are only {width} columns"
+    # The roles themselves give the order of a table with no header.
+    order = named_columns(wanted, None) if width <= 3 else None
+    return order or f"no header has the columns {list(wanted)}"
+
+
+def detect(path: str, lines: Sequence[Line], options: TableOptions) -> Dialect:
+    """From the first lines that are not blank, of which there is at least one."""
+    delimiter = options.delimiter
+    if len(lines) > 1 and lines[0][1].lower().removeprefix("sep=") in DELIMITERS:
+        delimiter, lines = delimiter or lines[0][1][-1], lines[1:]
+    if options.header is not False:
+        for at in range(min(_TITLE_LINES, len(lines))):
+            for candidate in [delimiter] if delimiter else DELIMITERS:
+                if dialect := _with_header(path, lines[: at + 1], candidate, options):
+                    return dialect
+    delimiter = delimiter or _delimiter(path, lines)
+    number, line = lines[0]
+    quoted = _is_quoted([line for _, line in lines], delimiter, options)
+    fields = split_fields(line, delimiter, quoted)
+    words = [field.lower().removesuffix("_id") for field in fields]
+    if options.header is None and sum(word in _HEADER_LIKE for word in set(words)) >= 2:
+        raise DataError(
+            f"{path}, line {number}: {excerpt(line)} looks like a header, but does not name a "
+            "head, relation and tail. Give their names in columns=, or pass header=True to take the "
+            "columns in order, or header=False if this is a triple"
+        )
+    columns = unnamed_columns(max(len(fields), 3), options.columns)
+    if isinstance(columns, str):
+        raise DataError(f"{path}, line {number}: {columns}, in {excerpt(line)}")
+    first = number + bool(options.header)
+    return Dialect(delimiter, quoted, max(len(fields), 3), columns, first, None)
+
+
+def _with_header(
+    path: str, lines: Sequence[Line], delimiter: str, options: TableOptions
+) -> Dialect | None:
+    """If the last of `lines` is a header."""
+    number, line = lines[-1]
+    names = split_fields(line, delimiter, True)
+    columns = named_columns(names, options.columns)
+    if columns is None:
+        return None
+    for above, text in lines[:-1]:
+        if sum(map(bool, split_fields(text, delimiter, True))) == len(names):
+            raise DataError(
+                f"{path}, line {number}: this looks like a header, but line {above} above it looks "
+                f"like data. Pass skip_rows={number - 1} to start here, or header=False"
+            )
+    if options.columns is not None and not isinstance(options.columns[0], str):
+        if isinstance(given := unnamed_columns(len(names), options.columns), str):
+            raise DataError(f"{path}, line {number}: {given}")
+        columns = given
+    quoted = _is_quoted([line], delimiter, options)
+    return Dialect(
+        delimiter, quoted, len(names), columns, number + 1, tuple(names[c] for c in columns)
+    )
+
+
+def _is_quoted(lines: Sequence[str], delimiter: str, options: TableOptions) -> bool:
+    """Between tabs a quote is text, unless every field has a pair, as R writes them."""
+    if options.quoted is not None:
+        return options.quoted
+    fields = (field for line in lines for field in split_fields(line, delimiter, False))
+    return delimiter != "\t" or all(len(f) > 1 and f[0] == f[-1] == '"' for f in fields)
+
+
+def _delimiter(path: str, lines: Sequence[Line]) -> str:
+    widths = {d: [len(split_fields(line, d, d != "\t")) for _, line in lines] for d in DELIMITERS}
+    plausible = [d for d in DELIMITERS if 2 * sum(w >= 3 for w in widths[d]) >= len(lines)]
+    exact = [d for d in plausible if 2 * widths[d].count(3) >= len(lines)]
+    if "\t" in plausible or 2 * sum(width > 1 for width in widths["\t"]) > len(lines):
+        return "\t"
+    candidates = exact or plausible
+    if "," in candidates and ";" in candidates:
+        raise DataError(
+            f"{path}, line {lines[0][0]}: either commas or semicolons could separate the "
+            f"{', '.join(COLUMNS)}. Say which, such as delimiter=';'"
+        )
+    # Spaces are common in labels, so they count last.
+    marks = [d for d in plausible if d != " " and len(set(widths[d])) == 1]
+    if candidates == [" "] and marks:
+        return marks[0]
+    return candidates[0] if candidates else max(DELIMITERS, key=lambda d: widths[d][0])

@@ -1,0 +1,106 @@
+"""Finds out what a path holds, and reads it."""
+
+import errno
+import re
+
+from torchkg_data._io import opening
+from torchkg_data.errors import DataError
+from torchkg_data.kg.files.dialect import TableOptions
+from torchkg_data.kg.files.openke import (
+    ENTITY_FILE,
+    RELATION_FILE,
+    TRIPLE_FILES,
+    IdFile,
+    read_dictionary,
+    read_openke,
+)
+from torchkg_data.kg.files.parts import Parts
+
+DICTIONARIES = ("entities.dict", "relations.dict")
+
+_SPLIT_NAMES = {"train": "train(ing)?", "valid": "valid(ation)?|val|dev", "test": "test(ing)?"}
+_SUFFIX = r"(\.(txt|tsv|csv|tab|parquet|pq))?(\.gz)?"
+
+
+def head_of(path: str) -> bytes:
+    with opening.open_binary(path) as file:
+        return file.read(64)
+
+
+def is_graph_folder(listing: dict[str, str]) -> bool:
+    return bool(_entry(listing, TRIPLE_FILES["train"]) or _split_files(listing, "train"))
+
+
+def read_parts(
+    path: str,
+    listing: dict[str, str] | None,
+    options: TableOptions,
+    encoding: str | None,
+    progress: bool,
+) -> Parts:
+    """Of a file, or of a folder with this `listing`."""
+    if listing and _entry(listing, TRIPLE_FILES["train"]):
+        if options != TableOptions():
+            raise ValueError(f"{path} holds OpenKE's files, whose columns and delimiters are fixed")
+
+        def id_file(name: str) -> IdFile:
+            if not (found := _entry(listing, name)):
+                raise FileNotFoundError(errno.ENOENT, f"The folder has no {name}", path)
+            return IdFile(found, encoding, progress)
+
+        splits = {s: id_file(name) for s, name in TRIPLE_FILES.items() if _entry(listing, name)}
+        return read_openke(splits, id_file(ENTITY_FILE), id_file(RELATION_FILE))
+
+    # pyarrow is imported only now, since it is slow to.
+    from torchkg_data.kg.files.delimited import DelimitedFile
+    from torchkg_data.kg.files.numbering import Source, number_labels
+    from torchkg_data.kg.files.tables import ParquetFile
+
+    def source(file: str) -> Source:
+        head = head_of(file)
+        if head.startswith(b"PAR1") and (b"\x15" in head[:8] or file.endswith(".parquet")):
+            return ParquetFile(file, options.columns)
+        for start, kind in _OTHER_FILES.items():
+            if head.startswith(start):
+                raise DataError(f"{file}, line 1: this is {kind}")
+        return DelimitedFile(file, options, encoding)
+
+    if listing is None:
+        if path.endswith(tuple(TRIPLE_FILES.values())):
+            raise DataError(f"{path} is one of OpenKE's files: load the folder that holds it")
+        return number_labels({"train": source(path)}, progress=progress)
+    files = {split: found for split in _SPLIT_NAMES if (found := _split_files(listing, split))}
+    if "train" not in files:
+        wanted = "train2id.txt, or a table named train, such as train.txt"
+        raise FileNotFoundError(errno.ENOENT, f"The folder has no {wanted}", path)
+    for split, found in files.items():
+        if len(found) > 1:
+            raise DataError(f"{path}: any of {found} could be the {split} file. Keep one of them")
+    entities, relations = (
+        (name, read_dictionary(IdFile(file, encoding, progress, may_have_count=False)))
+        if file
+        else None
+        for name in DICTIONARIES
+        for file in [_entry(listing, name)]
+    )
+    sources = {split: source(listing[found[0]]) for split, found in files.items()}
+    return number_labels(sources, entities, relations, progress=progress)
+
+
+_OTHER_FILES = {
+    b"version https://git-lfs": "a Git LFS pointer. Fetch the file itself with `git lfs pull`",
+    b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save the sheet as CSV",
+}
+
+
+def _entry(listing: dict[str, str], name: str) -> str | None:
+    return listing.get(name) or listing.get(f"{name}.gz")
+
+
+def _split_files(listing: dict[str, str], split: str) -> list[str]:
+    """Those named for the split alone; failing that, with a prefix or a word such as `triples`."""
+    own = f"({_SPLIT_NAMES[split]})"
+    for pattern in (own, rf"([^._].*[_.-])?{own}([_.-](triples|set|data|\d+-of-\d+))?"):
+        if found := [name for name in listing if re.fullmatch(pattern + _SUFFIX, name.lower())]:
+            return found
+    return []

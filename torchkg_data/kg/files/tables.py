@@ -1,0 +1,160 @@
+"""Reads the head, relation and tail columns of Parquet files and of tables in memory."""
+
+import numbers
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from torchkg_data._io.opening import is_web, open_binary
+from torchkg_data._io.progress import Progress
+from torchkg_data.errors import DataError
+from torchkg_data.kg.files.dialect import ROLES, named_columns, unnamed_columns
+from torchkg_data.kg.triples import COLUMNS
+
+
+class _Table:
+    """Rows are numbered from 0, as pandas numbers them."""
+
+    name: str
+
+    def columns(self, progress: bool) -> Iterator[list[Any]]:
+        raise NotImplementedError
+
+    def place_of(self, label: str, columns: tuple[int, ...]) -> str:
+        first = 0
+        for arrays in self.columns(False):
+            if rows := [row for c in columns if (row := pc.index(arrays[c], label).as_py()) >= 0]:
+                return f"{self.name}, row {first + min(rows)}"
+            first += len(arrays[0])
+        return self.name
+
+    def _choose(self, names: Sequence[Any], wanted: Sequence[Any] | None) -> tuple[int, ...]:
+        by_position = wanted is not None and not isinstance(wanted[0], str)
+        found = None if by_position else named_columns(names, wanted)
+        if found is None and len(names) < 3:
+            raise DataError(f"{self.name}: expected 3 columns but found {len(names)}")
+        chosen = found or unnamed_columns(len(names), wanted)
+        if isinstance(chosen, str):
+            raise DataError(f"{self.name}: {chosen}. The columns are {list(names)[:20]}")
+        if found is None and wanted is None and _misplaces_a_role(names):
+            raise DataError(
+                f"{self.name}: the columns {list(names)} are not in the order head, relation, "
+                "tail. Give their names in columns="
+            )
+        return chosen
+
+    def _text(self, values: Any, column: int, first: int = 0) -> Any:
+        """Labels as Arrow text. An integer stands for its digits; a float has lost them."""
+        array = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+        if not isinstance(array, pa.Array):
+            array = self._converted(values, column)
+        if pa.types.is_dictionary(array.type):
+            array = array.dictionary_decode()
+        if array.null_count:
+            raise self._error(first + pc.index(array.is_null(), True).as_py(), column, "is missing")
+        if len(array) and not (pa.types.is_integer(array.type) or _is_text(array.type)):
+            raise self._error(first, column, f"is a {array.type}, and must be text or an integer")
+        try:
+            array = array.cast(pa.large_string())
+        except pa.ArrowInvalid:
+            raise DataError(f"{self.name}: a {COLUMNS[column]} is not UTF-8") from None
+        if (empty := pc.index(array, "").as_py()) >= 0:
+            raise self._error(first + empty, column, "is empty")
+        return array
+
+    def _converted(self, values: Any, column: int) -> Any:
+        if getattr(values, "dtype", np.dtype(object)).kind in "iu":
+            return pa.array(values)
+        labels = values.tolist() if hasattr(values, "tolist") else values
+        if set(map(type, labels)) != {str}:
+            for row, label in enumerate(labels):
+                if isinstance(label, bool) or not isinstance(label, (str, numbers.Integral)):
+                    hint = ". Read the table with dtype=str and keep_default_na=False"
+                    cause = f"is {label!r:.40}, and must be text or an integer"
+                    raise self._error(row, column, cause + hint * isinstance(label, float))
+            labels = list(map(str, labels))
+        return pa.array(labels, pa.large_string())
+
+    def _error(self, row: int, column: int, cause: str) -> DataError:
+        return DataError(f"{self.name}, row {row}: the {COLUMNS[column]} {cause}")
+
+
+class ParquetFile(_Table):
+    def __init__(self, path: str, wanted: Sequence[Any] | None) -> None:
+        self.name, self._wanted = path, wanted
+
+    def columns(self, progress: bool) -> Iterator[list[Any]]:
+        import pyarrow.parquet
+
+        with open_binary(self.name) as file:
+            try:
+                parquet = pyarrow.parquet.ParquetFile(
+                    pa.BufferReader(file.read()) if is_web(self.name) else file
+                )
+                names = [
+                    n for n in parquet.schema_arrow.names if not n.startswith("__index_level_")
+                ]
+                chosen = [names[column] for column in self._choose(names, self._wanted)]
+                first, rows = 0, parquet.metadata.num_rows
+                with Progress("reading", rows, show=progress, unit="row") as bar:
+                    for batch in parquet.iter_batches(1 << 18, columns=chosen):
+                        yield [self._text(batch[name], c, first) for c, name in enumerate(chosen)]
+                        first += len(batch)
+                        bar.advance(len(batch))
+            except (pa.ArrowException, OSError) as error:
+                raise DataError(f"{self.name}: the Parquet file cannot be read ({error})") from None
+
+
+class MemoryTable(_Table):
+    """Rows, an array [N, C], a dict of columns, or a pandas or Arrow table."""
+
+    def __init__(self, name: str, table: Any, wanted: Sequence[Any] | None) -> None:
+        self.name = name
+        if isinstance(table, (str, bytes)) or hasattr(table, "__fspath__"):
+            raise TypeError(f"{name} must be a table. For a file, use KnowledgeGraph.load")
+        if hasattr(table, "iloc"):
+            self._values = [table.iloc[:, c] for c in self._choose(table.columns, wanted)]
+        elif hasattr(table, "__arrow_c_stream__") or isinstance(table, (pa.Table, pa.RecordBatch)):
+            table = table if isinstance(table, (pa.Table, pa.RecordBatch)) else pa.table(table)
+            self._values = [table[c] for c in self._choose(table.schema.names, wanted)]
+        elif isinstance(table, Mapping):
+            self._values = [list(table.values())[c] for c in self._choose(list(table), wanted)]
+        elif isinstance(table, np.ndarray) and table.ndim == 2:
+            self._values = [table[:, c] for c in self._choose(range(table.shape[1]), wanted)]
+        else:
+            self._values = self._from_rows(getattr(table, "tolist", lambda: list(table))(), wanted)
+        if len(set(map(len, self._values))) > 1:
+            raise DataError(f"{name}: the columns differ in length")
+
+    def _from_rows(self, rows: list[Any], wanted: Sequence[Any] | None) -> list[Any]:
+        if not rows:
+            return [[], [], []]
+        for number, row in enumerate(rows):
+            if isinstance(row, str) or not hasattr(row, "__len__") or len(row) < 3:
+                raise DataError(f"{self.name}, row {number}: expected a triple, not {row!r:.60}")
+            if len(row) != len(rows[0]) and not isinstance(row, Mapping):
+                raise DataError(f"{self.name}, row {number}: {len(row)} fields, not {len(rows[0])}")
+        if isinstance(rows[0], Mapping):
+            keys = [list(rows[0])[c] for c in self._choose(list(rows[0]), wanted)]
+            return [[row.get(key) for row in rows] for key in keys]
+        names = getattr(rows[0], "_fields", range(len(rows[0])))
+        return [[row[c] for row in rows] for c in self._choose(names, wanted)]
+
+    def columns(self, progress: bool) -> Iterator[list[Any]]:
+        yield [self._text(values, column) for column, values in enumerate(self._values)]
+
+
+def _is_text(type: Any) -> bool:
+    return str(type).removeprefix("large_").removesuffix("_view") in ("string", "binary")
+
+
+def _misplaces_a_role(names: Sequence[Any]) -> bool:
+    roles = [(*known, short) for known, short in zip(ROLES, "hrt", strict=True)]
+    return any(
+        str(name).lower() in known and at != role
+        for at, name in enumerate(names)
+        for role, known in enumerate(roles)
+    )

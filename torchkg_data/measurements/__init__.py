@@ -1,0 +1,1 @@
+"""The trials of an auto-tuner: collecting them, and reading them for a cost model."""

@@ -1,0 +1,108 @@
+"""Collects the trials of a search that runs in stages."""
+
+import contextlib
+import dataclasses
+import threading
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from torchkg_data._io.opening import PathLike
+from torchkg_data.measurements.appending import append, log_path
+from torchkg_data.measurements.rows import Structure, checked_name, checked_numbers, checked_pairs
+from torchkg_data.measurements.table import MeasurementTable
+
+
+@dataclasses.dataclass(eq=False)
+class _Stage:
+    names: Structure
+    params: tuple[float, ...]
+    thread: int
+
+
+class MeasurementCollector:
+    """Appends each trial to `path` at once; with no path, it collects in memory.
+
+    A thread sees its own stages, within those that the collector's maker has open.
+
+    Example:
+        >>> with MeasurementCollector() as log, log.stage(["TILE"], ["EVEN"], [32]):
+        ...     log.record("DIRECT", [4], 25.1)
+        >>> log.table().best()
+        [Trial(structure=('TILE', 'EVEN', 'DIRECT'), params=(32.0, 4.0), performance=25.1)]
+    """
+
+    def __init__(self, path: PathLike | None = None) -> None:
+        self.path = None if path is None else log_path(path)
+        self._enabled = True
+        self._maker = threading.get_ident()
+        self._stages: list[_Stage] = []
+        self._rows: list[tuple[Structure, tuple[float, ...]]] = []
+        self._widths: dict[Structure, int] = {}
+        if self.path:
+            # A path that cannot be written must fail now, not after the first trial.
+            append(self.path, None)
+
+    @classmethod
+    def disabled(cls) -> "MeasurementCollector":
+        """A collector that accepts every call, and does nothing."""
+        collector = cls()
+        collector._enabled = False
+        return collector
+
+    @contextlib.contextmanager
+    def stage(
+        self, nodes: Iterable[Any], strategies: Iterable[Any], params: Iterable[float] = ()
+    ) -> Iterator["MeasurementCollector"]:
+        """Within the `with` block, each row has these too, after those of the outer stages."""
+        if not self._enabled:
+            yield self
+            return
+        stage = _Stage(
+            checked_pairs(nodes, strategies), checked_numbers(params), threading.get_ident()
+        )
+        self._stages.append(stage)
+        try:
+            yield self
+        finally:
+            self._stages.remove(stage)
+
+    def record(self, template: Any, params: Iterable[float], performance: float) -> None:
+        if not self._enabled:
+            return
+        thread = threading.get_ident()
+        stages = [stage for stage in list(self._stages) if stage.thread in (self._maker, thread)]
+        names = (*(name for stage in stages for name in stage.names), checked_name(template))
+        outer = (value for stage in stages for value in stage.params)
+        values = (*outer, *checked_numbers(params), *checked_numbers([performance]))
+        if self._widths.setdefault(names, len(values)) != len(values):
+            raise ValueError(
+                f"this trial has {len(values) - 1} parameters, but earlier ones of the structure "
+                f"{names} have {self._widths[names] - 1}"
+            )
+        self._rows.append((names, values))
+        if self.path:
+            append(self.path, ",".join([*names, *(repr(v).removesuffix(".0") for v in values)]))
+
+    def table(self) -> MeasurementTable:
+        """The rows that this collector has recorded. For all of a file's, load the file."""
+        return MeasurementTable._from_rows(list(self._rows))
+
+    def __enter__(self) -> "MeasurementCollector":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """There is nothing to close: each row is in the file already."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A copy in another process goes on within the stages that were open.
+        thread = threading.get_ident()
+        stages = [
+            _Stage(s.names, s.params, thread)
+            for s in state["_stages"]
+            if s.thread == state["_maker"]
+        ]
+        self.__dict__.update(state, _maker=thread, _stages=stages)
+
+    def __repr__(self) -> str:
+        where = repr(self.path) if self._enabled else "disabled"
+        return f"MeasurementCollector({where}, {len(self._rows):,} rows)"

@@ -1,0 +1,59 @@
+"""What may stand in a row of a log: names, then numbers, the performance last."""
+
+import enum
+import math
+from collections.abc import Iterable
+from typing import Any
+
+TORN = ",#torn"
+
+Structure = tuple[str, ...]
+
+
+def reads_as_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+def checked_name(value: Any) -> str:
+    name = value.name if isinstance(value, enum.Enum) else value
+    if not isinstance(name, str):
+        raise TypeError(f"a name must be text or an enum member, not {value!r}")
+    if "," in name or '"' in name or not name.isprintable() or "\ufffd" in name:
+        raise ValueError(f"the name {name!r} holds a separator, a quote or a control character")
+    if not name or name != name.strip():
+        raise ValueError(f"the name {name!r} is empty, or starts or ends with a space")
+    if reads_as_number(name):
+        raise ValueError(f"the name {name!r} reads as a number")
+    if name.startswith(("=", "@")):
+        raise ValueError(f"the name {name!r} would be a formula in a spreadsheet")
+    return str(name)
+
+
+def checked_pairs(nodes: Iterable[Any], strategies: Iterable[Any]) -> Structure:
+    """node, strategy, node, strategy, ..."""
+    if isinstance(nodes, str) or isinstance(strategies, str):
+        raise TypeError("nodes and strategies must be lists of names")
+    own, theirs = list(map(checked_name, nodes)), list(map(checked_name, strategies))
+    if len(own) != len(theirs):
+        raise ValueError(f"there are {len(own)} nodes but {len(theirs)} strategies")
+    return tuple(name for pair in zip(own, theirs, strict=True) for name in pair)
+
+
+def checked_numbers(values: Iterable[Any]) -> tuple[float, ...]:
+    if isinstance(values, (str, bytes, dict)) or not isinstance(values, Iterable):
+        raise TypeError(f"parameters must be a list of numbers, not {values!r}")
+    numbers = []
+    for value in values:
+        if isinstance(value, str) or not hasattr(value, "__float__"):
+            raise TypeError(f"expected a number, not {value!r}")
+        exact = value.item() if hasattr(value, "item") else value
+        if isinstance(exact, int) and (exact.bit_length() > 1023 or float(exact) != exact):
+            raise ValueError(f"the integer {value} would not read back exactly")
+        if not math.isfinite(exact):
+            raise ValueError(f"{value} is not finite")
+        numbers.append(float(exact))
+    return tuple(numbers)
