@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 NATIVE := setup.py $(shell find torchkg_data -name '*.pyx' -o -name '*.pxd' -o -name '*.hpp')
 
-.PHONY: build test test-peers demo lint bench clean
+.PHONY: build test test-peers test-install demo lint sanitize fuzz bench clean
 
 build: $(VENV)/.built
 
@@ -15,6 +15,9 @@ test: build $(VENV)/.with-test
 test-peers: build $(VENV)/.with-test $(VENV)/.with-peers
 	$(BIN)/python -m pytest tests/peers/test_*.py $(ARGS)
 
+test-install: $(VENV)/.with-lint
+	tests/check_install.sh "$(abspath $(BIN))/python"
+
 demo: build
 	$(BIN)/torchkg-data demo $(if $(DATA),"$(DATA)")
 
@@ -23,7 +26,40 @@ lint: build $(VENV)/.with-test $(VENV)/.with-lint
 	$(BIN)/ruff format --check .
 	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(filter %.pyx %.pxd,$(NATIVE))
 	$(BIN)/mypy --strict torchkg_data
+	$(BIN)/python -m mypy.stubtest --concise $(subst /,.,$(basename $(filter %.pyx,$(NATIVE))))
 	$(BIN)/lint-imports
+
+# A second copy of the package, built with the sanitizers, and how to run Python on it.
+CHECKED := build/sanitized
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
+IN_CHECKED = cd $(CHECKED) && ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+	"$(abspath $(BIN))/python"
+
+.PHONY: checked-copy
+checked-copy: build $(VENV)/.with-test
+	mkdir -p $(CHECKED) && ln -sfn "$(abspath ../shared)" build/shared
+	tar -c --exclude='*.so' torchkg_data tests setup.py pyproject.toml README.md LICENSE | tar -x -C $(CHECKED)
+	cd $(CHECKED) && CC=gcc CXX=g++ TORCHKG_DATA_FLAGS="-O1 $(SANITIZE)" \
+		"$(abspath $(BIN))/python" setup.py --quiet build_ext --inplace
+
+sanitize: checked-copy
+	g++ -std=c++17 -O1 -g -pthread -fsanitize=thread -Itorchkg_data/_native tests/native/pool_race.cpp -o build/pool_race
+	setarch -R build/pool_race
+	$(IN_CHECKED) -m pytest -q --capture=sys tests/kg tests/tfrecord tests/measurements tests/text \
+		tests/loading/test_order.py -k 'not real and not roberta and not pykeens and not across_ranks' $(ARGS)
+
+RUNS ?= 1000000
+FILES ?= 5000
+fuzz: checked-copy
+	clang++ -std=c++17 -O1 -g -fsanitize=fuzzer $(SANITIZE) -Itorchkg_data/_native \
+		tests/native/fuzz_targets.cpp -o build/fuzz_targets
+	$(BIN)/python -m tests.fuzz.seeds build/corpus
+	for target in id_text framing example sampler; do \
+		TARGET=$$target setarch -R build/fuzz_targets -runs=$(RUNS) -max_len=600 -timeout=5 -verbosity=0 \
+			-print_final_stats=1 -artifact_prefix=build/ build/corpus/$$target || exit 1; \
+	done
+	$(IN_CHECKED) -m tests.fuzz.readers $(FILES) $(RUNS)
 
 bench: build $(VENV)/.with-bench
 	$(BIN)/python -m benchmarks $(if $(OPENKE),--openke "$(OPENKE)") $(ARGS)

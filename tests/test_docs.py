@@ -1,0 +1,82 @@
+import re
+import sys
+
+import nbformat
+import pytest
+from jupyter_client.manager import start_new_kernel
+from nbclient import NotebookClient
+
+import torchkg_data as tkd
+from tests.conftest import ROOT
+from tests.helpers import run_python
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_code_runs_and_its_links_lead_somewhere(page, data, tmp_path, monkeypatch):
+    (tmp_path / "FB15K237").symlink_to(data / "kg/FB15K237")
+    treebank = data / "treebanks/UD_English-EWT/en_ewt-ud-dev.conllu"
+    (tmp_path / treebank.name).symlink_to(treebank)
+    monkeypatch.chdir(tmp_path)
+    text = page.read_text("utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    for target in re.findall(r"\]\(([^):#]+)[#)]", text):
+        assert (page.parent / target).exists()
+
+
+def test_the_reference_has_every_public_name():
+    reference = (ROOT / "docs/api.md").read_text("utf-8")
+    assert [n for n in (*tkd.__all__, *tkd._DATAMODULES) if f"`{n}" not in reference] == []
+
+
+def test_importing_the_package_imports_nothing_heavy():
+    script = "import sys, torch; old = set(sys.modules); import torchkg_data"
+    script += "; print(*set(sys.modules) - old)"
+    added = {name.partition(".")[0] for name in run_python("-c", script).split()}
+    ours = {name for name in added if "cython" in name or name == "torchkg_data"}
+    assert added - ours - sys.stdlib_module_names - {"numpy", "torch"} == set()
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_notebook_runs_and_draws(path, tmp_path):
+    notebook = nbformat.read(path, 4)
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert any(kind.startswith("image/") for output in outputs for kind in output.get("data", {}))
+
+
+def test_an_interrupt_stops_long_work_and_leaves_the_kernel_usable(tmp_path):
+    manager, client = start_new_kernel(cwd=str(tmp_path))
+
+    def run(code, hook=lambda message: None):
+        return client.execute_interactive(code, output_hook=hook, timeout=120)["content"]
+
+    def interrupt_once_begun(message):
+        if message["msg_type"] == "stream" and "begun" in message["content"]["text"]:
+            manager.interrupt_kernel()
+
+    setup = """
+import numpy as np, torch, torchkg_data as tkd
+triples = np.random.default_rng(0).integers(0, 9999, (500_000, 3))
+kg = tkd.KnowledgeGraph(triples, test=triples)
+kg.export("folder", "openke")
+"""
+    works = [
+        "tkd.KnowledgeGraph.load('folder')",
+        "tkd.NormalSamplingDataset(tkd.KnowledgeGraph(triples), 9)",
+        "tkd.evaluate_link_prediction(lambda e, *_: torch.zeros(len(e), 9999), kg)",
+    ]
+    try:
+        assert run(setup)["status"] == "ok"
+        for work in works:
+            endless = f"for n in range(10**9):\n    n or print('begun', flush=True)\n    {work}"
+            assert run(endless, interrupt_once_begun)["ename"] == "KeyboardInterrupt"
+            after = "assert len(list(tkd.NormalSamplingDataset(kg, 250_000))) == 2"
+            while (reply := run(after))["status"] == "aborted":
+                pass
+            assert reply["status"] == "ok"
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)

@@ -1,0 +1,116 @@
+"""Limits, leaks and full disks. Each runs in a new process, which takes the function to call."""
+
+import gc
+import gzip
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+import torchkg_data as tkd
+from tests.contract.cases import CASES, case_in, graph
+from tests.helpers import run_python
+from tests.tfrecord.reference import framed, header
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="they read Linux's /proc")
+
+
+def oversized_input_is_refused(folder):
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_DATA, (4 << 30, 4 << 30))
+
+    def records(path):
+        return tkd.TFRecordDataset(path, batch_size=1, raw=True)
+
+    def bomb(unit):
+        """Ten gigabytes once inflated."""
+        (folder / "bomb").write_bytes(gzip.compress(unit * (10**7 // len(unit))) * 1000)
+        return folder / "bomb"
+
+    with open(folder / "endless", "wb") as file:
+        file.truncate(8 << 30)
+    rows = {
+        tkd.KnowledgeGraph.load: b"a\tr\tb\n",
+        tkd.Treebank.load: b"a long word that is repeated\n0\nroot\n",
+        tkd.MeasurementTable.load: b"template,1\n",
+        tkd.get_feature_description: b" \n",
+    }
+    for read, row in rows.items():
+        with pytest.raises(tkd.DataError, match="no line end within"):
+            read(folder / "endless")
+        with pytest.raises(tkd.DataError, match="inflates"):
+            read(bomb(row))
+    with pytest.raises(tkd.DataError, match="inflates"):
+        records(bomb(framed(b"")))
+    with pytest.raises(tkd.DataError, match="max_record_bytes"):
+        records(bomb(header(5 << 30)))
+    with pytest.raises(tkd.DataError, match="no TFRecord file"):
+        records(folder / "endless")
+
+
+def nothing_leaks(folder):
+    def usage():
+        gc.collect()
+        status = Path("/proc/self/status").read_text()
+        memory = int(status.partition("RssAnon:")[2].split()[0])
+        return memory, len(os.listdir("/proc/self/task")), len(os.listdir("/proc/self/fd"))
+
+    cases = [case_in(folder, name) for name in CASES if not name.startswith("dependency")]
+    lasting = [case_in(folder, name).make(batch_size=1) for name in CASES]
+    graph(5000).save(folder / "graph")
+
+    def work(batches, datasets):
+        for dataset in lasting:
+            for _ in range(batches // len(lasting) // len(dataset) + 1):
+                list(dataset)
+        for number in range(datasets):
+            next(iter(cases[number % len(cases)].make()))
+            next(
+                iter(
+                    tkd.NormalSamplingDataset(
+                        tkd.KnowledgeGraph.load(folder / "graph"), 999, neg_ent=40
+                    )
+                )
+            )
+
+    work(5000, 50)
+    before = usage()
+    work(100_000, 1000)
+    after = usage()
+    assert after[1:] == before[1:]
+    assert after[0] - before[0] < 1500  # kilobytes: 15 bytes a batch
+
+
+def a_full_disk_leaves_no_file(folder):
+    import resource
+
+    def write_records(path):
+        with tkd.TFRecordWriter(path) as writer:
+            writer.write_batch({"id": range(9999)})
+
+    kg, bank = graph(5000), tkd.Treebank([(["a"], [0], ["root"])] * 999)
+    writers = [
+        kg.save,
+        bank.save,
+        write_records,
+        *(lambda p, f=f: kg.export(p, f) for f in ("openke", "tsv")),
+    ]
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+    for write in writers:
+        with pytest.raises(OSError, match="too large"):
+            write(folder / "out")
+        assert not os.listdir(folder)
+
+
+@pytest.mark.parametrize(
+    "check", [oversized_input_is_refused, nothing_leaks, a_full_disk_leaves_no_file]
+)
+def test_that(check, tmp_path):
+    assert run_python("-m", __name__, check.__name__, tmp_path) == "held\n"
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](Path(sys.argv[2]))
+    print("held")
