@@ -79,6 +79,14 @@ def test_between_tabs_a_quote_is_text(load):
     assert labelled(load(text)) == rows
 
 
+def test_unless_it_is_doubled_as_a_spreadsheet_does(load):
+    rows = [("a", "r", 'The "Best" One'), ("tab\there", "r", "b")]
+    assert labelled(load(table(rows[:1], "\t").encode("utf-16"))) == rows[:1]
+    with pytest.raises(tkd.DataError, match="quoted=True"):
+        load(table(rows[:1] * 200, "\t").replace('"', "") + table(rows[1:], "\t"))
+    assert labelled(load(table(rows, "\t"), quoted=True)) == rows
+
+
 @pytest.mark.parametrize(
     ("text", "message", "options"),
     [

@@ -24,6 +24,8 @@ def real_rows(data):
         lambda text: text,
         lambda text: "\ufeff" + text.replace("\n", ",,,\r\n,,\r\n\r\n"),
         lambda text: text.replace(",", ", "),
+        lambda text: text.replace(",", ";").replace("\n", ";;\n"),
+        lambda text: text.replace(",", "\t"),
         lambda text: '"' + text.replace(",", '","').replace("\n", '"\n"')[:-1],
     ],
 )
@@ -78,6 +80,7 @@ def test_the_collator_pads_and_masks(tmp_path):
         (b"a,s,t,1,nan", "field 5 must be a finite"),
         (b"a,s,t,1,1e999", "field 5 must be a finite"),
         (b"a,s,t,1,1.2.3", "field 5 must be a finite"),
+        (b"a,s,t,#DIV/0!,2", "'#DIV/0!' at .*line 3 stands where other rows have a number"),
         (b"a,s,t,,2", "field 4 is empty"),
         (b"a,s,t,2", "1 numbers, but its structure has 2 at .*line 1"),
         (b"caf\xe9,1", "encoding="),

@@ -23,6 +23,11 @@ def test_the_relevance_config(data, tmp_path):
     assert schema == tkd.get_feature_description(json.loads(text))
 
 
+def test_a_quoted_one_is_not_one_and_is_warned_of():
+    with pytest.warns(UserWarning, match="'a' is left out"):
+        assert not tkd.get_feature_description({"label": {"a": fixed(is_use="1")}})
+
+
 @pytest.mark.parametrize("group", ["label", "context", "feature"])
 @pytest.mark.parametrize(
     ("dtype", "given", "default"),
@@ -32,7 +37,7 @@ def test_every_type_works_in_every_group(group, dtype, given, default):
     features = {
         "a": fixed(data_type=dtype, default_value=given),
         "b": fixed(data_type=f"{dtype}_list", feature_length="var_length"),
-        "unused": fixed(is_use="1", data_type="nonsense"),
+        "unused": fixed(is_use=2, data_type="nonsense"),
     }
     schema = tkd.get_feature_description({group: features, "version": 3})
     assert dict(schema) == {

@@ -15,6 +15,9 @@ _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 def parse_row(line: str) -> tuple[Structure, list[float]]:
     """Raises ValueError with the cause."""
+    if "," not in line and (mark := re.search(r"[;\t](?=[^;\t]*[0-9][;\t ]*$)", line)):
+        # A spreadsheet in another locale, or its tab-separated export.
+        line = line.replace(mark[0], ",")
     fields = [field.strip(' \t"') for field in line.rstrip(', \t"').split(",")]
     count = next((at for at, field in enumerate(fields) if reads_as_number(field)), len(fields))
     if "\ufffd" in line:
@@ -42,6 +45,7 @@ class LogReader:
         self.structures: dict[Structure, tuple[int, int, str]] = {}
         self.parts: list[tuple[Any, Any]] = []
         self.skipped = 0
+        self._without_template: dict[tuple[Structure, int], tuple[str, str]] = {}
         self._known: dict[bytes, tuple[int, int]] = {}
 
     def read(self, path: str, progress: bool) -> None:
@@ -81,6 +85,8 @@ class LogReader:
 
     def _row(self, line: str, place: str) -> tuple[int, list[float]]:
         names, values = parse_row(line)
+        if names not in self.structures:
+            self._refuse_a_spoilt_number(names, len(values), place)
         entry = (len(self.structures), len(values), place)
         id, width, first = self.structures.setdefault(names, entry)
         if width != len(values):
@@ -89,6 +95,17 @@ class LogReader:
             )
         self._known[",".join(names).encode()] = (id, width)
         return id, values
+
+    def _refuse_a_spoilt_number(self, names: Structure, width: int, place: str) -> None:
+        """A first parameter that has become `n/a` or `#DIV/0!` would pass for one more name."""
+        if len(names) % 2:
+            spoilt = self._without_template.get((names, width))
+        else:
+            fits = self.structures.get(names[:-1], (0, 0, ""))[1] == width + 1
+            spoilt = (names[-1], place) if fits else None
+            self._without_template[names[:-1], width + 1] = (names[-1], place)
+        if spoilt:
+            raise ValueError(f"{spoilt[0]!r} at {spoilt[1]} stands where other rows have a number")
 
 
 def _ending(line: str) -> str:

@@ -2,6 +2,7 @@
 
 import enum
 import math
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,7 +13,7 @@ Structure = tuple[str, ...]
 
 def reads_as_number(text: str) -> bool:
     try:
-        float(text)
+        float(unicodedata.normalize("NFKC", text))
     except ValueError:
         return False
     return True

@@ -1,6 +1,7 @@
 """Turns a JSON feature config into a schema."""
 
 import json
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -42,6 +43,8 @@ def get_feature_description(config: Mapping[str, Any] | PathLike) -> Schema:
             try:
                 if not isinstance(settings, Mapping):
                     raise ValueError(f"expected its settings, but found {settings!r}")
+                if settings.get("is_use") == "1":
+                    warnings.warn(f"{name!r} is left out: its is_use is text, not 1", stacklevel=2)
                 if settings.get("is_use") != 1:
                     continue
                 if group_of.setdefault(name, group) != group:

@@ -106,8 +106,8 @@ class DelimitedFile:
         short = len(fields) < width and line.count(dialect.delimiter) + 1 < width
         if short or len(fields) > width:
             problem = f"expected {width} fields but found {len(fields)}, in {excerpt(line)}"
-            if number == self._first_data_line:
-                problem += f". If this is a title, pass skip_rows={number}; or name the delimiter"
+            if '"' in line and not dialect.quoted:
+                problem += ". If quotes enclose fields, pass quoted=True"
             elif not short:
                 problem += ". Is there a delimiter within a label?"
         elif "" in row:
@@ -116,6 +116,8 @@ class DelimitedFile:
             problem = "the header is repeated, as when files are joined. Remove this line"
         else:
             return row
+        if number == self._first_data_line:
+            problem += f". If this is a title, pass skip_rows={number}; or name the delimiter"
         raise DataError(f"{self.name}, line {number}: {problem}")
 
 

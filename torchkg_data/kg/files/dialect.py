@@ -1,8 +1,9 @@
 """Works out how a table of triples is written: its delimiter, its header and its columns."""
 
 import csv
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from torchkg_data._arguments import choice, flag, integer
@@ -112,6 +113,8 @@ def detect(path: str, lines: Sequence[Line], options: TableOptions) -> Dialect:
     delimiter = options.delimiter
     if len(lines) > 1 and lines[0][1].lower().removeprefix("sep=") in DELIMITERS:
         delimiter, lines = delimiter or lines[0][1][-1], lines[1:]
+    if options.quoted is None and _has_doubled_quotes([line for _, line in lines]):
+        options = replace(options, quoted=True)
     if options.header is not False:
         for at in range(min(_TITLE_LINES, len(lines))):
             for candidate in [delimiter] if delimiter else DELIMITERS:
@@ -125,8 +128,8 @@ def detect(path: str, lines: Sequence[Line], options: TableOptions) -> Dialect:
     if options.header is None and sum(word in _HEADER_LIKE for word in set(words)) >= 2:
         raise DataError(
             f"{path}, line {number}: {excerpt(line)} looks like a header, but does not name a "
-            "head, relation and tail. Give their names in columns=, or pass header=True to take the "
-            "columns in order, or header=False if this is a triple"
+            "head, relation and tail. Give their names in columns=, or pass header=True to take "
+            "the columns in order, or header=False if this is a triple"
         )
     columns = unnamed_columns(max(len(fields), 3), options.columns)
     if isinstance(columns, str):
@@ -166,6 +169,13 @@ def _is_quoted(lines: Sequence[str], delimiter: str, options: TableOptions) -> b
         return options.quoted
     fields = (field for line in lines for field in split_fields(line, delimiter, False))
     return delimiter != "\t" or all(len(f) > 1 and f[0] == f[-1] == '"' for f in fields)
+
+
+def _has_doubled_quotes(lines: Sequence[str]) -> bool:
+    """Whether quotes are as a spreadsheet writes them: only around fields, and doubled within."""
+    fields = [field for line in lines for field in line.split("\t") if '"' in field]
+    enclosed = all(re.fullmatch('"(?:[^"]|"")+"', field) for field in fields)
+    return enclosed and any('""' in field[1:-1] for field in fields)
 
 
 def _delimiter(path: str, lines: Sequence[Line]) -> str:

@@ -82,16 +82,14 @@ def _writable(kind: str, labels: Any, format: str) -> Any:
 def _header(columns: Sequence[Column]) -> str:
     """Most readers of this format expect none, so there is one only if ours would need it."""
     lines = _lines([(ids[:200], labels) for ids, labels in columns], "\t").decode().split("\n")[:-1]
-    with contextlib.suppress(DataError):
-        if detect("", list(enumerate(lines, 1)), TableOptions())[:5] == (
-            "\t",
-            False,
-            3,
-            (0, 1, 2),
-            1,
-        ):
-            return ""
-    return "\t".join(COLUMNS) + "\n"
+    for header in ([], ["\t".join(COLUMNS)]):
+        with contextlib.suppress(DataError):
+            found = detect("", list(enumerate(header + lines, 1))[:200], TableOptions())
+            if found[:5] == ("\t", False, 3, (0, 1, 2), 1 + len(header)):
+                return "".join(f"{line}\n" for line in header)
+    raise DataError(
+        "tsv files cannot hold these labels: their quotes would read as a spreadsheet's"
+    )
 
 
 def _lines(columns: Sequence[Column], delimiter: str) -> bytes:
