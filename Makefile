@@ -77,8 +77,9 @@ $(VENV)/.installed: $(VENV)/.tools pyproject.toml
 	$(PIP) --no-build-isolation --editable .
 	touch $@ $(VENV)/.built
 
+# Installing has built them, unless a source has changed since.
 $(VENV)/.built: $(NATIVE) | $(VENV)/.installed
-	$(BIN)/python setup.py --quiet build_ext --inplace
+	test -f $@ -a -z "$$(find $(NATIVE) -newer $@ 2>&1)" || $(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@
 
 # An extra's packages, without building this one again.

@@ -32,6 +32,9 @@ cdef extern from "sampler.hpp" namespace "tkd" nogil:
 
     ctypedef struct WeightedColumn:
         const Alias* aliases
+        const uint8_t* choices
+        const uint32_t* pools
+        uint32_t relations
         const WeightedRow* rows
         const Stretch* stretches
         const uint32_t* members
@@ -174,7 +177,7 @@ cdef class Sampler:
 
     cdef int attach_weighted(self, int slot, tables) except -1:
         cdef const int64_t[:, ::1] rows = tables.rows, stretches = tables.stretches
-        if rows.shape[0] != self.settings.size or rows.shape[1] != 3 or stretches.shape[1] != 2:
+        if rows.shape[0] != self.settings.size or rows.shape[1] != 2 or stretches.shape[1] != 2:
             raise ValueError("the tables of weights do not fit the triples")
         if max(stretches.shape[0], len(tables.line.members)) > <Py_ssize_t>0x7FFFFFFF:
             raise ValueError("the graph is too large for pools and degrees")
@@ -184,7 +187,13 @@ cdef class Sampler:
             if aliases.shape[0] != len(tables.line.members) or aliases.shape[1] != 3:
                 raise ValueError("the aliases do not fit the pools")
             self.settings.weighted[slot].aliases = <const Alias*>&aliases[0, 0]
+        cdef const uint8_t[::1] choices = tables.choices
+        cdef const uint32_t[::1] pools = tables.pools
+        if choices.shape[0] != rows.shape[0] or pools.shape[0] != <Py_ssize_t>self.settings.relations + 2:
+            raise ValueError("the pools do not fit the graph")
         self.borrowed.append(tables)
+        self.settings.weighted[slot].choices, self.settings.weighted[slot].pools = &choices[0], &pools[0]
+        self.settings.weighted[slot].relations = self.settings.relations
         self.settings.weighted[slot].rows = <const WeightedRow*>&rows[0, 0]
         self.settings.weighted[slot].stretches = <const Stretch*>&stretches[0, 0]
         return 0

@@ -42,6 +42,7 @@ def test_a_graph_a_treebank_and_a_log(data, capsys):
         ("1\ta\t_\t_\t_\t_\t0\troot\t_\t_\n", "conllx"),
         ("1\t2\t3\n2\t0\t2\n3\t1\t1\n", "graph"),
         ("Ann,age,42\nBo,age,7\n", "graph"),
+        ("head,relation,tail,w\na,r,b,1\nc,r,d,0.5\n", "graph"),
         ("node,strategy,template,1.5\n", "measurements"),
     ],
 )

@@ -95,6 +95,12 @@ def test_unless_it_is_doubled_as_a_spreadsheet_does(load):
         ("to,from,type\nb,a,r\n", "line 1: .* columns=", {"columns": ("from", "type", "to")}),
         ("Export\na,r,b\n", "line 1: .* skip_rows=1", {"skip_rows": 1}),
         ("x,y,z\nhead,relation,tail\na,r,b\n", "line 2: .* skip_rows=1", {"skip_rows": 1}),
+        ("x,y,z\nhead,relation,tail,w\na,r,b,1\n", "line 2: .* skip_rows=1", {"skip_rows": 1}),
+        (
+            "Head Entity,tail_id,rel\na,b,r\n",
+            "looks like a header",
+            {"columns": (0, 2, 1), "header": True},
+        ),
         ("a|r|b\n", "line 1: .* delimiter", {"delimiter": "|"}),
     ],
 )
@@ -102,6 +108,26 @@ def test_an_ambiguous_table_names_the_argument_that_settles_it(text, message, op
     with pytest.raises(tkd.DataError, match=message):
         load(text)
     assert labelled(load(text, **options)) == [("a", "r", "b")]
+
+
+def test_headers_that_could_mislead(load):
+    assert labelled(load("source,relation,target,subject\na,r,b,maths\n")) == [("a", "r", "b")]
+    with pytest.warns(UserWarning, match="'h,t,r' is taken for a triple"):
+        load("h,t,r\na,b,likes\n")
+    with pytest.raises(tkd.DataError, match="quoted=True"):
+        load('"Paris, TX"\tin\tUSA\n')
+    assert labelled(load(",\t,\t,\na\tb\tc\n")) == [(",", ",", ","), ("a", "b", "c")]
+
+
+def test_gzipped_shards_of_parquet(tmp_path):
+    for shard in range(2):
+        with pytest.raises(
+            (tkd.DataError, FileNotFoundError), match="whole set" if shard else "no "
+        ):
+            tkd.KnowledgeGraph.load(tmp_path)
+        content = gzip.compress(FRAME[2 * shard : 2 * shard + 2].to_parquet())
+        (tmp_path / f"train-0000{shard}-of-00002.parquet.gz").write_bytes(content)
+    assert labelled(tkd.KnowledgeGraph.load(tmp_path)) == ROWS
 
 
 def test_the_order_of_a_table_with_no_header(load):
@@ -192,9 +218,10 @@ def test_tables_in_memory(given):
             "row 1: the head is missing",
         ),
         (FRAME.set_axis(list("htr"), axis=1), "not in the order"),
+        (FRAME.set_axis(["src", "dst_id", "type"], axis=1), "not in the order"),
         ([], "no training triples"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_table_in_memory_is_named_by_its_row(given, message):
     with pytest.raises(tkd.DataError, match=message):

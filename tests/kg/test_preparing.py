@@ -51,6 +51,12 @@ def test_inverses_are_added_for_train_alone():
         both.split(1, 0)
 
 
+def test_inverses_are_still_known_after_an_export(tmp_path):
+    tkd.KnowledgeGraph.from_labelled([("a", "r", "b")]).with_inverses().export(tmp_path, "tsv")
+    with pytest.raises(ValueError, match="leak"):
+        tkd.KnowledgeGraph.load(tmp_path).split(0, 0)
+
+
 def test_the_summary_of_a_real_graph_equals_plain_counting(wn18rr):
     train, test, summary = rows(wn18rr.train), rows(wn18rr.test), wn18rr.summary()
     known, degrees = set(train), Counter(id for h, _, t in train for id in (h, t))

@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import multiprocessing
 import os
@@ -65,7 +66,7 @@ def test_numbers_read_back_exactly(path, numbers):
         lambda log: log.stage(["a"], ["s"], [np.inf]).__enter__(),
         *(
             lambda log, n=n: log.record(n, [], 1)
-            for n in ("a,b", "a\nb", "1e3", "nan", "", " a", "=a", 3)
+            for n in ("a,b", "a;4", "a\nb", "1e3", "nan", "", " a", "=a", 3)
         ),
         *(lambda log, v=v: log.record("new", [v], 1) for v in (np.nan, "1", None, 2**53 + 1)),
         lambda log: log.record("t", [], np.nan),
@@ -118,6 +119,28 @@ def test_threads_and_copies_have_their_own_stages_within_the_makers():
     copy.record("copied", [], 1)
     expected = [("outer", "s", name, "s", "t") for name in "abc"] + [("outer", "s", "copied")]
     assert sorted(copy.table().structures) == sorted(expected)
+
+
+def test_asyncio_tasks_have_their_own_stages():
+    log = tkd.MeasurementCollector()
+
+    async def trial(name):
+        with log.stage([name], ["s"]):
+            await asyncio.sleep(0)
+            log.record("t", [], 1)
+
+    async def search():
+        with log.stage(["outer"], ["s"]):
+            await asyncio.gather(trial("a"), trial("b"))
+
+    asyncio.run(search())
+    assert log.table().structures == [("outer", "s", name, "s", "t") for name in "ab"]
+
+
+def test_a_later_search_cannot_change_a_structures_length(path):
+    tkd.MeasurementCollector(path).record("t", [1], 2)
+    with pytest.raises(ValueError, match=r"earlier ones .* have 1"):
+        tkd.MeasurementCollector(path).record("t", [1, 2], 3)
 
 
 def test_a_row_torn_at_any_byte_costs_only_itself(path):

@@ -64,7 +64,9 @@ def test_no_word_vanishes_and_the_callers_tokenizer_is_unchanged(name):
     theirs = tokenizer(name)
     theirs("a", truncation=True, max_length=3)
     before = theirs.backend_tokenizer.to_str()
-    batch = collator(name)([chain(["a", "\u200b", "New York", "[PAD]", "\xad", "end"])])
+    batch = collator(name)(
+        [chain(["a", "\u200b", "New York", theirs.pad_token or "x", "\xad", "end"])]
+    )
     starts = batch["word_starts"][0]
     assert batch["word_ids"][0, starts].tolist() == list(range(7))
     assert batch["input_ids"][0, starts[0]] in theirs.all_special_ids

@@ -90,6 +90,7 @@ def test_items_in_any_form_and_through_a_worker():
     collate = tkd.PairCollator(tokenizer("bert-base-cased"))
     pairs = [("a", [171]), [np.array([170]), torch.tensor([171])], ([np.int64(170)], (171,))]
     items = [{"idx": n, "first": a, "second": b, "label": n} for n, (a, b) in enumerate(pairs)]
+    items[1] = dict(reversed(items[1].items()))
     [batch] = DataLoader(items, 3, num_workers=1, collate_fn=collate)
     assert batch.pop("labels").tolist() == [0, 1, 2]
     assert batch["input_ids"].tolist() == [[101, 170, 102, 171, 102]] * 3
@@ -103,6 +104,7 @@ def test_items_in_any_form_and_through_a_worker():
         ([("a", "b", 1)], "neither text nor ids"),
         ([([1.5], [2])], "integer"),
         ([{"a": "x", "b": "y", "url": "z"}], "keys="),
+        ([{"text": "x", "label": 1, "label_text": "good"}], "keys="),
         ([{"a": "x", "label": 1}, {"a": "y"}], "every item"),
         ([("a",) * 9], "separators alone take 10"),
     ],

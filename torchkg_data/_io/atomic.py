@@ -34,8 +34,20 @@ class AtomicFile:
                 self.file = open(self._draft, "xb")  # noqa: SIM115
             except OSError as error:
                 raise OSError(error.errno, error.strerror, path) from None
-        self.write = self.file.write
+        self._written = self._on_its_way = 0
         self._unclosed = weakref.finalize(self, _warn_unclosed, path, os.getpid(), self._draft)
+
+    def write(self, data: bytes | memoryview) -> None:
+        self.file.write(data)
+        self._written += len(data)
+        waiting = self._written - self._on_its_way
+        if waiting > 1 << 22 and self._system is None and hasattr(os, "posix_fadvise"):
+            # On pages not yet on the disk this only starts their writing, which `commit` waits for.
+            with contextlib.suppress(OSError):
+                os.posix_fadvise(
+                    self.file.fileno(), self._on_its_way, waiting, os.POSIX_FADV_DONTNEED
+                )
+            self._on_its_way = self._written
 
     def commit(self) -> None:
         try:

@@ -121,7 +121,7 @@ class BatchFiller {
             // The keys are made while the rows are on their way.
             TKD_PREFETCH(settings_.triples + size_t(rows[i]) * 3 + 1);
             for (const int slot : {kHead, kTail})
-                if (settings_.weighted[slot].rows) TKD_PREFETCH(&settings_.weighted[slot].rows[rows[i]].count);
+                if (settings_.weighted[slot].rows) TKD_PREFETCH(settings_.weighted[slot].choices + rows[i]);
             if (entities.links) TKD_PREFETCH(entities.links + size_t(rows[i]) * entities.stride);
             const uint64_t key = subkey(negatives_key_, position + i);
             block.key_low[i] = uint32_t(key);
@@ -141,9 +141,9 @@ class BatchFiller {
             if (!replaces(slot)) continue;
             sound &= find_answers(slot, rows, count, *columns[slot]);
             // A side with no weight left counts as one on which every entity is true.
-            if (const WeightedRow* weighted = settings_.weighted[slot].rows)
+            if (const uint8_t* choices = settings_.weighted[slot].choices)
                 for (uint32_t i = 0; i < count; ++i)
-                    if (!weighted[rows[i]].legal) columns[slot]->count[i] = candidates(slot);
+                    if (choices[rows[i]] == kNowhere) columns[slot]->count[i] = candidates(slot);
         }
         if (!sound || out_.mask) return sound;
         if (out_.mode == kEither && settings_.neg_ent > 0) sound &= weigh_coins(block);

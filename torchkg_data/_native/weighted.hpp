@@ -22,10 +22,12 @@ struct Stretch {
 };
 
 struct WeightedRow {
-    uint32_t first, count;     // of its stretches
-    uint64_t legal;            // their total length
-    uint32_t pool, pool_size;  // among the members
+    uint32_t first, count;  // of its stretches
+    uint64_t legal;         // their total length
 };
+
+// Where a row draws from.
+enum PoolChoice : uint8_t { kOwnPool, kAllEntities, kNowhere };
 
 struct Alias {
     uint32_t limit;   // 32 random bits below this give the first
@@ -34,6 +36,9 @@ struct Alias {
 
 struct WeightedColumn {
     const WeightedRow* rows;  // null if replacements are uniform over all ids
+    const uint8_t* choices;   // for each row: small enough to stay in a cache
+    const uint32_t* pools;    // the first member of each relation's, then of all entities', then the end
+    uint32_t relations;
     const Stretch* stretches;
     const uint32_t* members;
     const uint64_t* ends;   // of each member on the line; null if every weight is 1
@@ -127,8 +132,9 @@ TKD_INLINE void propose_weighted(const Block& block, const Replacement& replacem
     uint32_t pools[2][kBlock], sizes[2][kBlock];
     for (uint32_t side = 0; side < 2; ++side)
         for (uint32_t i = 0; i < rows; ++i) {
-            const WeightedRow& row = columns[side & coin]->rows[block.row[i]];
-            pools[side][i] = row.pool, sizes[side][i] = row.pool_size;
+            const WeightedColumn& column = *columns[side & coin];
+            const uint32_t pool = column.choices[block.row[i]] == kOwnPool ? block.relation.id[i] : column.relations;
+            pools[side][i] = column.pools[pool], sizes[side][i] = column.pools[pool + 1] - column.pools[pool];
         }
     for (uint32_t j = 0; j < tile.depth; ++j) {
         // Loops of arithmetic, which compilers vectorise, take turns with loops of bare look-ups.
@@ -182,6 +188,8 @@ TKD_INLINE void draw_weighted(const Block& block, const Replacement& replacement
                         : propose_weighted<false>(block, replacement, columns, coin, tile);
     uint32_t again[2][kBlock] = {};
     Settler(block, replacement, tile, again).run();
+    for (uint32_t side = 0; side <= uint32_t(coin); ++side)
+        for (uint32_t i = 0; i < block.size; ++i) TKD_PREFETCH(columns[side]->rows + (again[side][i] ? block.row[i] : 0));
     WeightedDraws draws;
     for (uint32_t side = 0; side <= uint32_t(coin); ++side)
         for (uint32_t start = 0; start < block.size; start += WeightedDraws::kRows)

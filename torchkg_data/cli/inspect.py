@@ -11,6 +11,7 @@ from torchkg_data._io.text import numbered_lines
 from torchkg_data.cli.tables import add_table_arguments, load_graph
 from torchkg_data.errors import DataError
 from torchkg_data.kg.files import reading, stored
+from torchkg_data.kg.files.dialect import named_columns
 from torchkg_data.measurements.reading import parse_row
 from torchkg_data.measurements.table import MeasurementTable
 from torchkg_data.text import formats
@@ -56,7 +57,7 @@ def _detect(path: str, encoding: str | None) -> str:
         )
         return "tfrecord" if any(map(records.is_tfrecord, trains)) else "graph"
     first = opening.matches(path)[0]
-    head = reading.head_of(first)
+    head = reading.head_of(first, inflated=True)
     if records.is_tfrecord(first) or ".tfrec" in first.lower():
         return "tfrecord"
     if stored.is_stored(first, head) or head.startswith((b"PAR1", b"PK\x03\x04")):
@@ -67,13 +68,15 @@ def _detect(path: str, encoding: str | None) -> str:
         start = itertools.islice(numbered_lines(first, encoding=encoding), 200)
         lines = [line for _, line in start if line.strip(" \t,")]
     except DataError:
-        if b"\0" in head and not head.startswith(b"\x1f\x8b"):
+        if b"\0" in head:
             return "tfrecord"
         raise
     return _kind_of_text(lines) if lines else "graph"
 
 
 def _kind_of_text(lines: list[str]) -> str:
+    if any(named_columns(line.replace('"', "").split(","), None) for line in lines[:20]):
+        return "graph"
     rows = 0
     for line in lines:
         with contextlib.suppress(ValueError):

@@ -124,7 +124,7 @@ class KnowledgeGraph:
 
         wanted = TableOptions(columns).columns
         tables = {
-            split: MemoryTable(split, [] if table is None else table, wanted)
+            split: [MemoryTable(split, [] if table is None else table, wanted)]
             for split, table in zip(SPLITS, (train, valid, test), strict=True)
         }
         return cls._from_parts(number_labels(tables, progress=progress), progress=progress)
@@ -173,7 +173,7 @@ class KnowledgeGraph:
 
         `valid` and `test` are shares, or as integers numbers of triples.
         """
-        if self._has_inverses:
+        if self._has_inverses or preparing.names_inverses(self.relations):
             raise ValueError(
                 "split before with_inverses: a held-out triple's inverse would leak it"
             )

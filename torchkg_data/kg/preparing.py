@@ -77,6 +77,17 @@ def _thrifty_cover(ids: NDArray[np.int64]) -> NDArray[np.bool_]:
     return needed
 
 
+def names_inverses(relations: Labels) -> bool:
+    """Whether the labels are those of `with_inverses`, which is all that an export keeps of it."""
+    labels = set(relations) if relations._arrays is not None else set()
+    inverses = sum(
+        label.rstrip("_").removesuffix("_inverse") in labels
+        for label in labels
+        if "_inverse" in label
+    )
+    return 0 < len(labels) <= 2 * inverses
+
+
 def with_inverses(parts: Parts) -> Parts:
     train, count = parts.splits["train"], len(parts.relations)
     integer("twice the number of relations", 2 * count)

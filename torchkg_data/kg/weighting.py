@@ -12,6 +12,8 @@ from torchkg_data.kg.answers import Int64s, Table, query_keys
 from torchkg_data.kg.graph import KnowledgeGraph
 from torchkg_data.kg.triples import RELATION, Triples
 
+_NOWHERE = 2  # of PoolChoice
+
 
 class Line(NamedTuple):
     """Pools end to end. The last holds all entities."""
@@ -24,8 +26,10 @@ class Line(NamedTuple):
 
 class WeightedColumn(NamedTuple):
     line: Line
+    pools: NDArray[np.uint32]
     aliases: NDArray[np.uint32] | None
-    rows: Int64s  # [triples, 3], each a WeightedRow. Column 1 is the legal weight
+    choices: NDArray[np.uint8]
+    rows: Int64s  # [triples, 2], each a WeightedRow. Column 1 is the legal weight
     stretches: Int64s  # [S, 2]: start, shift
     fallbacks: int  # the triples whose pool has no legal member
 
@@ -102,11 +106,12 @@ def weighted_column(
     stretches[:-1] = every[kept]
     firsts = np.append(0, np.cumsum(kept))[np.append(firsts, len(kept))]
     queries = np.searchsorted(answers.keys, keys)
-    rows = pages.zeros((len(keys), 3), np.int64)
+    rows = pages.zeros((len(keys), 2), np.int64)
+    rows[:] = np.stack([firsts[:-1] | np.maximum(np.diff(firsts), 1) << 32, legal], 1)[queries]
+    choices = np.where(legal > 0, falls_back, _NOWHERE).astype(np.uint8)[queries]
     pool_starts = np.searchsorted(pool_of_member, np.arange(relations + 2))
-    spans = firsts[:-1] | np.maximum(np.diff(firsts), 1) << 32
-    rows[:] = np.stack([spans, legal, pool_starts[pools] | np.diff(pool_starts)[pools] << 32], 1)[
-        queries
-    ]
     aliases = alias_table(line.members, np.diff(bounds), pool_starts) if degree_power else None
-    return WeightedColumn(line, aliases, rows, stretches, int(falls_back[queries].sum()))
+    fallbacks = int(falls_back[queries].sum())
+    return WeightedColumn(
+        line, pool_starts.astype(np.uint32), aliases, choices, rows, stretches, fallbacks
+    )

@@ -1,8 +1,10 @@
 """Collects the trials of a search that runs in stages."""
 
 import contextlib
+import contextvars
 import dataclasses
 import threading
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -16,13 +18,18 @@ from torchkg_data.measurements.table import MeasurementTable
 class _Stage:
     names: Structure
     params: tuple[float, ...]
-    thread: int
+    thread: int | None  # None in a copy, where it never closes
+
+
+# The stages that this thread or asyncio task is within.
+_WITHIN: contextvars.ContextVar[tuple[_Stage, ...]] = contextvars.ContextVar("stages", default=())
 
 
 class MeasurementCollector:
     """Appends each trial to `path` at once; with no path, it collects in memory.
 
-    A thread sees its own stages, within those that the collector's maker has open.
+    A thread or an asyncio task has its own stages, within those of the thread that made the
+    collector. To pass on a worker thread's, run the work with `contextvars.copy_context().run`.
 
     Example:
         >>> with MeasurementCollector() as log, log.stage(["TILE"], ["EVEN"], [32]):
@@ -41,6 +48,10 @@ class MeasurementCollector:
         if self.path:
             # A path that cannot be written must fail now, not after the first trial.
             append(self.path, None)
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                old = MeasurementTable.load(self.path, on_error="skip")
+            self._widths = dict(zip(old.structures, old._widths.tolist(), strict=True))
 
     @classmethod
     def disabled(cls) -> "MeasurementCollector":
@@ -61,16 +72,28 @@ class MeasurementCollector:
             checked_pairs(nodes, strategies), checked_numbers(params), threading.get_ident()
         )
         self._stages.append(stage)
+        _WITHIN.set((*_WITHIN.get(), stage))
         try:
             yield self
         finally:
             self._stages.remove(stage)
+            _WITHIN.set(tuple(other for other in _WITHIN.get() if other is not stage))
+
+    def _open_stages(self) -> list[_Stage]:
+        inherited = (None,) if threading.get_ident() == self._maker else (None, self._maker)
+        return [s for s in list(self._stages) if s in _WITHIN.get() or s.thread in inherited]
 
     def record(self, template: Any, params: Iterable[float], performance: float) -> None:
         if not self._enabled:
             return
-        thread = threading.get_ident()
-        stages = [stage for stage in list(self._stages) if stage.thread in (self._maker, thread)]
+        stages = self._open_stages()
+        in_worker = threading.get_ident() != self._maker
+        if in_worker and not _WITHIN.get() and len(stages) < len(self._stages):
+            warnings.warn(
+                "this trial is recorded without the stages that another worker thread has open. If "
+                "it belongs within them, run it with contextvars.copy_context().run",
+                stacklevel=2,
+            )
         names = (*(name for stage in stages for name in stage.names), checked_name(template))
         outer = (value for stage in stages for value in stage.params)
         values = (*outer, *checked_numbers(params), *checked_numbers([performance]))
@@ -93,15 +116,13 @@ class MeasurementCollector:
     def __exit__(self, *exception: object) -> None:
         """There is nothing to close: each row is in the file already."""
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __getstate__(self) -> dict[str, Any]:
         # A copy in another process goes on within the stages that were open.
-        thread = threading.get_ident()
-        stages = [
-            _Stage(s.names, s.params, thread)
-            for s in state["_stages"]
-            if s.thread == state["_maker"]
-        ]
-        self.__dict__.update(state, _maker=thread, _stages=stages)
+        stages = [_Stage(stage.names, stage.params, None) for stage in self._open_stages()]
+        return {**self.__dict__, "_stages": stages}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _maker=threading.get_ident())
 
     def __repr__(self) -> str:
         where = repr(self.path) if self._enabled else "disabled"

@@ -23,7 +23,7 @@ def checked_name(value: Any) -> str:
     name = value.name if isinstance(value, enum.Enum) else value
     if not isinstance(name, str):
         raise TypeError(f"a name must be text or an enum member, not {value!r}")
-    if "," in name or '"' in name or not name.isprintable() or "\ufffd" in name:
+    if not set(name).isdisjoint(',;"') or not name.isprintable() or "\ufffd" in name:
         raise ValueError(f"the name {name!r} holds a separator, a quote or a control character")
     if not name or name != name.strip():
         raise ValueError(f"the name {name!r} is empty, or starts or ends with a space")

@@ -106,9 +106,11 @@ class PairCollator:
         ]
 
     def __call__(self, items: Sequence[Any]) -> PairBatch:
-        rows = [list(item) if type(item) is tuple else self._segments(item) for item in items]
+        first = items[0] if len(items) else ()
+        keys = self._keys or (_segment_keys(first) if isinstance(first, Mapping) else None)
+        rows = [list(item) if type(item) is tuple else _segments(item, keys) for item in items]
         if {type(segment) for row in rows for segment in row} != {list}:
-            rows = self._as_ids(list(map(self._segments, items)))
+            rows = self._as_ids([_segments(item, keys) for item in items])
         for count in set(map(len, rows)).difference(self._layouts):
             if not count:
                 raise ValueError("an item has no segments")
@@ -125,14 +127,6 @@ class PairCollator:
             batch["labels"] = labels
         result: PairBatch = batch
         return result
-
-    def _segments(self, item: Any) -> list[Any]:
-        if isinstance(item, Mapping):
-            return [item[key] for key in self._keys or _segment_keys(item)]
-        if isinstance(item, str):
-            return [item]
-        parts = item.tolist() if hasattr(item, "tolist") else list(item)
-        return parts if parts and _is_segment(parts[0]) else [parts]
 
     def _as_ids(self, rows: list[list[Any]]) -> list[list[Any]]:
         texts = []
@@ -162,11 +156,25 @@ def _is_segment(value: Any) -> bool:
     return isinstance(value, (str, list, tuple, range)) or getattr(value, "ndim", 0) == 1
 
 
+def _segments(item: Any, keys: Sequence[str] | None) -> list[Any]:
+    if isinstance(item, Mapping):
+        return [item[key] for key in keys or _segment_keys(item)]
+    if isinstance(item, str):
+        return [item]
+    parts = item.tolist() if hasattr(item, "tolist") else list(item)
+    return parts if parts and _is_segment(parts[0]) else [parts]
+
+
+def _is_suspect(key: Any) -> bool:
+    """Taking such a value for a segment would leak a label, or feed the model a mask."""
+    return any(word in str(key).lower() for word in ("label", "mask", "type_ids"))
+
+
 def _segment_keys(item: Mapping[str, Any]) -> list[str]:
     keys = [
         k for k, value in item.items() if k not in _LABEL_KEYS + _ID_KEYS and _is_segment(value)
     ]
-    if not 1 <= len(keys) <= 2 or "attention_mask" in keys:
+    if not 1 <= len(keys) <= 2 or any(map(_is_suspect, keys)):
         raise ValueError(f"say with keys= which of {list(item)} are the segments")
     return keys
 

@@ -31,6 +31,7 @@ class Tokenizer:
         # Byte-level BPE marks a word's start by the space before it, and may not add that itself.
         once, twice = self.texts(["the", "the the"])
         self._space = " " if once * 2 != twice else ""
+        self._special = set(tokenizer.all_special_ids)
         self._words: dict[str, list[int]] = {}
 
     def _probe(self, *texts: str) -> list[Slot]:
@@ -58,12 +59,16 @@ class Tokenizer:
         return ids
 
     def words(self, words: Iterable[str]) -> dict[str, list[int]]:
-        """Subwords by word, for these at least. A word that spells a special token stays text."""
+        """Subwords by word, for these at least. No word can spell a special token."""
         known = self._words = {} if len(self._words) > _CACHED_WORDS else self._words
         if new := list({word for word in words if word not in known}):
             pieces = self.texts([self._space + word for word in new], split_special_tokens=True)
             for word, ids in zip(new, pieces, strict=True):
                 if not ids and self.copy.unk_token_id is None:
                     raise ValueError(f"the tokenizer erases {word!r}, and has no unknown token")
-                known[word] = ids or [self.copy.unk_token_id]
+                # SentencePiece has its special tokens among its ordinary pieces too.
+                unknown = self.copy.unk_token_id
+                if unknown is not None and not self._special.isdisjoint(ids):
+                    ids = [unknown if id in self._special else id for id in ids]
+                known[word] = ids or [unknown]
         return known

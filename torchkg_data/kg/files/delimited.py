@@ -6,6 +6,7 @@ instead, which knows the line of each row.
 
 import csv
 import itertools
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,13 +20,14 @@ from torchkg_data.kg.files.dialect import Dialect, TableOptions, detect, trimmed
 from torchkg_data.kg.triples import COLUMNS
 
 _SAMPLE_LINES = 200
+_EMPTY_ROW = re.compile(r'(?:[ \t]|"")*|(?:[ ,]|"")*|(?:[ ;]|"")*')
 
 
 class DelimitedFile:
     def __init__(self, path: str, options: TableOptions, encoding: str | None) -> None:
         self.name, self._encoding = path, encoding
         lines = itertools.islice(numbered_lines(path, encoding=encoding), options.skip_rows, None)
-        filled = (line for line in lines if line[1].strip(' \t,;"'))
+        filled = (line for line in lines if not _EMPTY_ROW.fullmatch(line[1]))
         sample, size = [], 0
         for line in itertools.islice(filled, _SAMPLE_LINES):
             sample.append(line)

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -13,9 +14,13 @@ from torchkg_data.kg.triples import COLUMNS
 
 DELIMITERS = ("\t", ",", ";", " ")
 ROLES = (("head", "subject", "source"), ("relation", "predicate"), ("tail", "object", "target"))
-_KNOWN = {name for names in ROLES for name in names}
-# Words that make a first row too much like a header to be taken for a triple.
-_HEADER_LIKE = _KNOWN | {"from", "to", "src", "dst", "rel", "type", "label", "edge", "property"}
+# Names that are not trusted to give a role, but make a first row too much like a header.
+_ALIKE = (
+    ("h", "s", "from", "src", "subj", "entity1", "node1", "e1"),
+    ("r", "p", "rel", "type", "label", "edge", "property", "pred", "relationship"),
+    ("t", "o", "to", "dst", "obj", "entity2", "node2", "e2"),
+)
+_QUALIFIERS = {"id", "entity", "node", "name", "label", "type", "1", "2"}
 _TITLE_LINES = 20
 
 Line = tuple[int, str]
@@ -81,8 +86,14 @@ def named_columns(names: Sequence[Any], wanted: Sequence[Any] | None) -> tuple[i
     given = [str(name) for name in names]
     lowered = [name.strip().lower() for name in given]
     by_name = wanted is not None and isinstance(wanted[0], str)
+    roles: Sequence[Sequence[str]] = [[name] for name in wanted or ()] if by_name else ROLES
+    # A head goes with its own kind of tail: beside source and target, subject is something else.
+    for head, tail in zip(ROLES[0], ROLES[2], strict=True):
+        if not by_name and head in lowered and tail in lowered:
+            roles = [[head], ROLES[1], [tail]]
+            break
     found = []
-    for choices in [[name] for name in wanted or ()] if by_name else ROLES:
+    for choices in roles:
         places = [[at for at, name in enumerate(given) if name == c] for c in choices if by_name]
         places += [[at for at, name in enumerate(lowered) if name == c.lower()] for c in choices]
         best = next(filter(None, places), [])
@@ -90,6 +101,14 @@ def named_columns(names: Sequence[Any], wanted: Sequence[Any] | None) -> tuple[i
             return None
         found += best
     return tuple(found)
+
+
+def role_of(name: Any) -> int | None:
+    """The column that a name such as `head_id`, `dst` or `r` seems to stand for."""
+    words = re.split(r"[_ .-]+", str(name).strip().lower())
+    first = "".join(words) if words[0] in ("entity", "node") else words[0]
+    alike = (role for role, names in enumerate(_ALIKE) if first in (*names, *ROLES[role]))
+    return next(alike, None) if set(words[1:]) <= _QUALIFIERS else None
 
 
 def unnamed_columns(width: int, wanted: Sequence[Any] | None) -> tuple[int, ...] | str:
@@ -113,7 +132,7 @@ def detect(path: str, lines: Sequence[Line], options: TableOptions) -> Dialect:
     delimiter = options.delimiter
     if len(lines) > 1 and lines[0][1].lower().removeprefix("sep=") in DELIMITERS:
         delimiter, lines = delimiter or lines[0][1][-1], lines[1:]
-    if options.quoted is None and _has_doubled_quotes([line for _, line in lines]):
+    if options.quoted is None and _quoted_by_a_spreadsheet(path, lines):
         options = replace(options, quoted=True)
     if options.header is not False:
         for at in range(min(_TITLE_LINES, len(lines))):
@@ -124,8 +143,11 @@ def detect(path: str, lines: Sequence[Line], options: TableOptions) -> Dialect:
     number, line = lines[0]
     quoted = _is_quoted([line for _, line in lines], delimiter, options)
     fields = split_fields(line, delimiter, quoted)
-    words = [field.lower().removesuffix("_id") for field in fields]
-    if options.header is None and sum(word in _HEADER_LIKE for word in set(words)) >= 2:
+    roles = {role_of(field) for field in fields if len(field) > 1} - {None}
+    if options.header is None and {*map(role_of, fields)} == {0, 1, 2} and not roles:
+        note = "is taken for a triple. Pass header=True if it is a header, or header=False"
+        warnings.warn(f"{path}, line {number}: {excerpt(line)} {note}", stacklevel=2)
+    if options.header is None and len(roles) >= 2:
         raise DataError(
             f"{path}, line {number}: {excerpt(line)} looks like a header, but does not name a "
             "head, relation and tail. Give their names in columns=, or pass header=True to take "
@@ -148,7 +170,8 @@ def _with_header(
     if columns is None:
         return None
     for above, text in lines[:-1]:
-        if sum(map(bool, split_fields(text, delimiter, True))) == len(names):
+        filled = sum(map(bool, split_fields(text, delimiter, True)))
+        if filled in (3, len(names)) or (filled > 3 and delimiter != " "):
             raise DataError(
                 f"{path}, line {number}: this looks like a header, but line {above} above it looks "
                 f"like data. Pass skip_rows={number - 1} to start here, or header=False"
@@ -171,11 +194,20 @@ def _is_quoted(lines: Sequence[str], delimiter: str, options: TableOptions) -> b
     return delimiter != "\t" or all(len(f) > 1 and f[0] == f[-1] == '"' for f in fields)
 
 
-def _has_doubled_quotes(lines: Sequence[str]) -> bool:
-    """Whether quotes are as a spreadsheet writes them: only around fields, and doubled within."""
-    fields = [field for line in lines for field in line.split("\t") if '"' in field]
-    enclosed = all(re.fullmatch('"(?:[^"]|"")+"', field) for field in fields)
-    return enclosed and any('""' in field[1:-1] for field in fields)
+def _quoted_by_a_spreadsheet(path: str, lines: Sequence[Line]) -> bool:
+    """Between tabs, it quotes just the fields with a comma or a quote, and doubles a quote."""
+    tabbed = [(number, line.split("\t")) for number, line in lines if "\t" in line]
+    found = [(number, field) for number, fields in tabbed for field in fields if '"' in field]
+    if not found or not all(re.fullmatch('"(?:[^"]|"")+"', field) for _, field in found):
+        return False
+    if any('""' in field[1:-1] for _, field in found):
+        return True
+    if all("," in field for _, field in found):
+        raise DataError(
+            f"{path}, line {found[0][0]}: the quotes of {excerpt(found[0][1])} may be a "
+            "spreadsheet's or the label's own. Pass quoted=True to drop them, or quoted=False"
+        )
+    return False
 
 
 def _delimiter(path: str, lines: Sequence[Line]) -> str:

@@ -1,6 +1,6 @@
 """Gives labels their ids."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -58,7 +58,7 @@ class _Dictionary:
 
 
 def number_labels(
-    sources: Mapping[str, Source],
+    sources: Mapping[str, Sequence[Source]],
     entities: tuple[str, Labels] | None = None,
     relations: tuple[str, Labels] | None = None,
     *,
@@ -66,7 +66,7 @@ def number_labels(
 ) -> Parts:
     dictionaries = _Dictionary((HEAD, TAIL), entities), _Dictionary((RELATION,), relations)
     parts: dict[str, list[NDArray[np.int32]]] = {split: [] for split in sources}
-    for split, source in sources.items():
+    for split, source in ((name, one) for name, own in sources.items() for one in own):
         blocks = source.columns(progress)
         while True:
             group, rows = [], 0
@@ -80,7 +80,7 @@ def number_labels(
             for dictionary in dictionaries:
                 dictionary.encode(source, group, parts[split][-1])
     if not parts["train"]:
-        raise DataError(f"{sources['train'].name}: there are no training triples")
+        raise DataError(f"{sources['train'][0].name}: there are no training triples")
     every = [part for own in parts.values() for part in own]
     labels = [dictionary.finish(every) for dictionary in dictionaries]
     del every

@@ -1,9 +1,12 @@
 """Finds out what a path holds, and reads it."""
 
+import contextlib
 import errno
 import re
+import zlib
 
 from torchkg_data._io import opening
+from torchkg_data._io.compression import WINDOW_BITS, detect
 from torchkg_data.errors import DataError
 from torchkg_data.kg.files.dialect import TableOptions
 from torchkg_data.kg.files.openke import (
@@ -22,9 +25,13 @@ _SPLIT_NAMES = {"train": "train(ing)?", "valid": "valid(ation)?|val|dev", "test"
 _SUFFIX = r"(\.(txt|tsv|csv|tab|parquet|pq))?(\.gz)?"
 
 
-def head_of(path: str) -> bytes:
+def head_of(path: str, *, inflated: bool = False) -> bytes:
     with opening.open_binary(path) as file:
-        return file.read(64)
+        head = file.read(4096)
+    if inflated and detect(head) == "gzip":
+        with contextlib.suppress(zlib.error):
+            head = zlib.decompressobj(WINDOW_BITS["gzip"]).decompress(head, 64)
+    return head[:64]
 
 
 def is_graph_folder(listing: dict[str, str]) -> bool:
@@ -57,9 +64,9 @@ def read_parts(
     from torchkg_data.kg.files.tables import ParquetFile
 
     def source(file: str) -> Source:
-        head = head_of(file)
+        head = head_of(file, inflated=True)
         if head.startswith(b"PAR1") and (b"\x15" in head[:8] or file.endswith(".parquet")):
-            return ParquetFile(file, options.columns)
+            return ParquetFile(file, options.columns, gzipped=head != head_of(file))
         for start, kind in _OTHER_FILES.items():
             if head.startswith(start):
                 raise DataError(f"{file}, line 1: this is {kind}")
@@ -68,13 +75,16 @@ def read_parts(
     if listing is None:
         if path.endswith(tuple(TRIPLE_FILES.values())):
             raise DataError(f"{path} is one of OpenKE's files: load the folder that holds it")
-        return number_labels({"train": source(path)}, progress=progress)
+        return number_labels({"train": [source(path)]}, progress=progress)
     files = {split: found for split in _SPLIT_NAMES if (found := _split_files(listing, split))}
     if "train" not in files:
         wanted = "train2id.txt, or a table named train, such as train.txt"
         raise FileNotFoundError(errno.ENOENT, f"The folder has no {wanted}", path)
     for split, found in files.items():
-        if len(found) > 1:
+        numbered = [re.search(r"\d+-of-(\d+)", name) for name in found]
+        if any(match and int(match[1]) != len(found) for match in numbered):
+            raise DataError(f"{path}: the {split} files {found} are not one whole set of shards")
+        if len(found) > 1 and not all(numbered):
             raise DataError(f"{path}: any of {found} could be the {split} file. Keep one of them")
     entities, relations = (
         (name, read_dictionary(IdFile(file, encoding, progress, may_have_count=False)))
@@ -83,12 +93,13 @@ def read_parts(
         for name in DICTIONARIES
         for file in [_entry(listing, name)]
     )
-    sources = {split: source(listing[found[0]]) for split, found in files.items()}
+    sources = {split: [source(listing[name]) for name in found] for split, found in files.items()}
     return number_labels(sources, entities, relations, progress=progress)
 
 
 _OTHER_FILES = {
     b"version https://git-lfs": "a Git LFS pointer. Fetch the file itself with `git lfs pull`",
+    b"\x89TKG": "a saved graph that was compressed. Unpack it",
     b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save the sheet as CSV",
 }
 

@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from torchkg_data._io.compression import CompressionError, chunks
 from torchkg_data._io.opening import is_web, open_binary
 from torchkg_data._io.progress import Progress
 from torchkg_data.errors import DataError
-from torchkg_data.kg.files.dialect import ROLES, named_columns, unnamed_columns
+from torchkg_data.kg.files.dialect import named_columns, role_of, unnamed_columns
 from torchkg_data.kg.triples import COLUMNS
 
 
@@ -83,17 +84,19 @@ class _Table:
 
 
 class ParquetFile(_Table):
-    def __init__(self, path: str, wanted: Sequence[Any] | None) -> None:
-        self.name, self._wanted = path, wanted
+    def __init__(self, path: str, wanted: Sequence[Any] | None, gzipped: bool) -> None:
+        self.name, self._wanted, self._gzipped = path, wanted, gzipped
 
     def columns(self, progress: bool) -> Iterator[list[Any]]:
         import pyarrow.parquet
 
         with open_binary(self.name) as file:
             try:
-                parquet = pyarrow.parquet.ParquetFile(
-                    pa.BufferReader(file.read()) if is_web(self.name) else file
-                )
+                source: Any = file
+                if self._gzipped or is_web(self.name):
+                    parts = chunks(file.read, "gzip" if self._gzipped else None, 1 << 28)
+                    source = pa.BufferReader(b"".join(parts))
+                parquet = pyarrow.parquet.ParquetFile(source)
                 names = [
                     n for n in parquet.schema_arrow.names if not n.startswith("__index_level_")
                 ]
@@ -104,7 +107,7 @@ class ParquetFile(_Table):
                         yield [self._text(batch[name], c, first) for c, name in enumerate(chosen)]
                         first += len(batch)
                         bar.advance(len(batch))
-            except (pa.ArrowException, OSError) as error:
+            except (pa.ArrowException, OSError, CompressionError) as error:
                 raise DataError(f"{self.name}: the Parquet file cannot be read ({error})") from None
 
 
@@ -152,9 +155,4 @@ def _is_text(type: Any) -> bool:
 
 
 def _misplaces_a_role(names: Sequence[Any]) -> bool:
-    roles = [(*known, short) for known, short in zip(ROLES, "hrt", strict=True)]
-    return any(
-        str(name).lower() in known and at != role
-        for at, name in enumerate(names)
-        for role, known in enumerate(roles)
-    )
+    return any(role_of(name) not in (None, at) for at, name in enumerate(names))
