@@ -10,7 +10,7 @@ NATIVE := setup.py $(shell find torchkg_data -name '*.pyx' -o -name '*.pxd' -o -
 build: $(VENV)/.built
 
 test: build $(VENV)/.with-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 test-peers: build $(VENV)/.with-test $(VENV)/.with-peers
 	$(BIN)/python -m pytest tests/peers/test_*.py $(ARGS)

@@ -198,7 +198,7 @@ FRAME = pd.DataFrame(ROWS, columns=["source", "relation", "target"])
         FRAME.to_dict("records"),
         pa.Table.from_pandas(FRAME),
     ],
-    ids=type,
+    ids=lambda given: type(given).__name__,
 )
 def test_tables_in_memory(given):
     kg = tkd.KnowledgeGraph.from_labelled(given, test=[("new", "is", 42)])

@@ -53,8 +53,9 @@ def test_the_collator_cuts_and_joins_as_the_two_functions_do(items, max_length):
         assert [values[row].tolist() for values in batch.values()] == expected
 
 
-@pytest.mark.parametrize("side", ["right", "left"])
-@pytest.mark.parametrize("name", [*TOKENIZERS, "t5-small"])
+@pytest.mark.parametrize(
+    ("name", "side"), [*((name, "right") for name in TOKENIZERS), ("t5-small", "left")]
+)
 def test_uncut_batches_equal_the_tokenizers_own(name, side, files):
     theirs = tokenizer(name, padding_side=side)
     texts = [

@@ -80,7 +80,7 @@ def test_each_kind_of_value(value, expected, path):
         1j,
         "\ud800",
     ],
-    ids=ascii,
+    ids=lambda value: ascii(value)[:20],
 )
 def test_a_bad_value_names_its_feature_and_loses_nothing_else(value, path):
     with tkd.TFRecordWriter(path) as writer:
