@@ -17,6 +17,7 @@ NAMES = (
     "records",
     "text",
     "measurements",
+    "importing",
 )
 
 

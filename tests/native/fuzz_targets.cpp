@@ -48,7 +48,8 @@ std::vector<int64_t> decode(const FeatureSpec& spec, const Pieces& pieces, int c
     const size_t width = spec.kind == kBytes ? sizeof(Bytes) : spec.kind == kFloat ? 4 : 8;
     std::vector<uint8_t> values(spec.fixed_size() ? spec.length * width : 0);
     Target& target = decoder.targets[0];
-    target = {values.data(), spec.fixed_size() ? nullptr : value_offsets, spec.sequence ? step_offsets : nullptr, nullptr};
+    target = {values.data(), spec.fixed_size() ? nullptr : value_offsets, spec.sequence ? step_offsets : nullptr,
+              nullptr};
     if (!decoder.first_pass()) return {};
     std::vector<int64_t> step_values(step_offsets[1] + 1);
     if (!spec.fixed_size()) target.values = (values = std::vector<uint8_t>(value_offsets[1] * width)).data();
@@ -74,7 +75,11 @@ void example(Bytes input) {
     store_word(file.data() + kHeaderBytes + size, masked_crc(input.data + 1, size, kPortable));
     const Pieces pieces = {{0}, {{file.data(), file.size()}}};
     static const Bytes zeros[5] = {};
-    const FeatureSpec spec = {"x", 1 + (choice & 3) % 3, bool(choice & 4), bool(choice & 8), choice & 16 ? 5 : -1,
+    const FeatureSpec spec = {"x",
+                              1 + (choice & 3) % 3,
+                              bool(choice & 4),
+                              bool(choice & 8),
+                              choice & 16 ? 5 : -1,
                               choice & 32 ? zeros : nullptr};
     require(decode(spec, pieces, kPortable) == decode(spec, pieces, best_cpu_path()));
     const int64_t offset = 0;
@@ -93,7 +98,8 @@ void sampler(Bytes input) {
     const auto triples = words_at(0, 3 * kTriples), links = words_at(3 * kTriples, 3 * kTriples);
     const auto words = words_at(6 * kTriples, input.size / 4 - 1 - 6 * kTriples);
     SamplerSettings settings = {triples.data(), kTriples, 2U + input.data[0] * input.data[0], 2U + input.data[1]};
-    for (int slot = 0; slot < 3; ++slot) settings.index[slot] = {links.data() + slot * kTriples, 1, words.data(), words.size()};
+    for (int slot = 0; slot < 3; ++slot)
+        settings.index[slot] = {links.data() + slot * kTriples, 1, words.data(), words.size()};
     const int modes[] = {kEither, kHead, kTail, kTail}, mode = modes[input.data[2] & 3];
     settings.neg_rel = mode == kEither;
     settings.neg_ent = kNegatives - settings.neg_rel;
@@ -101,7 +107,8 @@ void sampler(Bytes input) {
     std::vector<int64_t> positives(3 * kRows), negatives(kRows * kNegatives * (mode == kEither ? 3 : 1));
     std::vector<uint8_t> mask(kRows * kNegatives);
     const bool shared = (input.data[2] & 3) == 3;
-    const Output out = {{positives.data(), negatives.data()}, nullptr, shared ? mask.data() : nullptr, 1, kRows, kNegatives, mode};
+    const Output out = {
+        {positives.data(), negatives.data()}, nullptr, shared ? mask.data() : nullptr, 1, kRows, kNegatives, mode};
     fill_batch(settings, input.data[3], 0, nullptr, out, kInline);
 }
 
@@ -109,7 +116,10 @@ void sampler(Bytes input) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     static const auto target = std::map<std::string, void (*)(Bytes)>{
-        {"id_text", id_text}, {"framing", framing}, {"example", example}, {"sampler", sampler}}.at(std::getenv("TARGET"));
+        {"id_text", id_text},
+        {"framing", framing},
+        {"example", example},
+        {"sampler", sampler}}.at(std::getenv("TARGET"));
     target({data, size});
     return 0;
 }

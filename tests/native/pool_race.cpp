@@ -11,8 +11,8 @@ int main() {
         callers.emplace_back([&wrong, caller] {
             for (uint32_t round = 0; round < 4000; ++round) {
                 std::vector<int> runs(round % 70);
-                tkd::Parallel{tkd::run_tasks, 1 + (round + caller) % 7}.for_each(
-                    uint32_t(runs.size()), [&](uint32_t task) { ++runs[task]; });
+                tkd::Parallel{tkd::run_tasks, 1 + (round + caller) % 7}.for_each(uint32_t(runs.size()),
+                                                                                 [&](uint32_t task) { ++runs[task]; });
                 wrong += std::count(runs.begin(), runs.end(), 1) != std::ptrdiff_t(runs.size());
                 // Long enough for the helpers to fall asleep.
                 if (round % 50 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));

@@ -73,7 +73,8 @@ class FeatureTable {
         if (key.size < 8) {
             for (uint64_t i = 0; i < key.size; ++i) hash = hash << 8 | key.data[i];
         } else {
-            for (uint64_t i = 0; i + 8 < key.size; i += 8) hash = (hash ^ load_word<uint64_t>(key.data + i)) * kGolden64;
+            for (uint64_t i = 0; i + 8 < key.size; i += 8)
+                hash = (hash ^ load_word<uint64_t>(key.data + i)) * kGolden64;
             hash += load_word<uint64_t>(key.data + key.size - 8);
         }
         return ((hash ^ hash >> 32) * kGolden64 >> 32) & (slots_.size() - 1);
@@ -134,7 +135,8 @@ class BatchDecoder {
                    const Bytes* value = &kept_[start * deferred_.size()];
                    for (uint32_t row = start; row < end; ++row)
                        for (const uint32_t f : deferred_)
-                           if (dispatch(table_->specs()[f], targets[f], {row, true, bool(vectors_[row])}, *value++).fault)
+                           if (dispatch(table_->specs()[f], targets[f], {row, true, bool(vectors_[row])}, *value++)
+                                   .fault)
                                report(row, {kDataChecksum, -1, 0});
                });
     }

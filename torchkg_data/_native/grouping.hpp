@@ -29,7 +29,9 @@ class Grouping {
           column_(column),
           parallel_(parallel.limited(size, 1 << 14)),
           bucket_bits_(std::min(13U, bit_width(size >> 12))),
-          pass_bits_(size < 1U << 21 ? 0 : size < 1U << 25 ? 2 : 3),
+          pass_bits_(size < 1U << 21   ? 0
+                     : size < 1U << 25 ? 2
+                                       : 3),
           counts_(size_t(parallel_.threads) << bucket_bits_) {
         parallel_.for_each(parallel_.threads, [this](uint32_t slice) {
             uint32_t* counts = &counts_[size_t(slice) << bucket_bits_];
@@ -101,8 +103,8 @@ class Grouping {
             }
             for (uint32_t i = 0; i < found; ++i) {
                 const uint64_t query = query_of(rows[i]);
-                entries_[cursors[bucket_of(query) - first_bucket]++] = {
-                    query, triples_[size_t(rows[i]) * 3 + column_], rows[i]};
+                entries_[cursors[bucket_of(query) - first_bucket]++] = {query, triples_[size_t(rows[i]) * 3 + column_],
+                                                                        rows[i]};
             }
         }
     }

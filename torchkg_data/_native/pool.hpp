@@ -82,7 +82,9 @@ class Pool {
 
     static void wake(Seat& seat) {
         if (!seat.asleep.load()) return;
-        { std::lock_guard<std::mutex> until_it_waits(seat.mutex); }
+        {
+            std::lock_guard<std::mutex> until_it_waits(seat.mutex);
+        }
         seat.bell.notify_one();
     }
 

@@ -146,8 +146,10 @@ class BatchFiller {
                     if (choices[rows[i]] == kNowhere) columns[slot]->count[i] = candidates(slot);
         }
         if (!sound || out_.mask) return sound;
-        if (out_.mode == kEither && settings_.neg_ent > 0) sound &= weigh_coins(block);
-        else std::fill_n(block.head_limit, count, 0);
+        if (out_.mode == kEither && settings_.neg_ent > 0)
+            sound &= weigh_coins(block);
+        else
+            std::fill_n(block.head_limit, count, 0);
         for (int slot = 0; slot < 3; ++slot)
             if (replaces(slot) && (slot == kRelation || slot == out_.mode))
                 for (uint32_t i = 0; i < count; ++i) sound &= columns[slot]->count[i] < candidates(slot);
@@ -163,7 +165,8 @@ class BatchFiller {
             return true;
         }
         const uint32_t ids = candidates(slot), last = uint32_t(index.size - 1);
-        for (uint32_t i = 0; i < count; ++i) column.filter[i] = std::min(index.links[size_t(rows[i]) * index.stride], last);
+        for (uint32_t i = 0; i < count; ++i)
+            column.filter[i] = std::min(index.links[size_t(rows[i]) * index.stride], last);
         for (uint32_t i = 0; i < count; ++i) column.count[i] = index.words[column.filter[i]];
         bool sound = true;
         for (uint32_t i = 0; i < count; ++i) {

@@ -51,8 +51,8 @@ class Settler {
             count == 1 ? &column.id[row] : replacement_.words + column.filter[row] + (size_t(1) << log2);
         const bool exact_filter = (range >> 5 >> log2) == 0;
         const bool certain = exact_filter || (!found_ && candidate_bits(block_, row, tile_.first + j) * range < bound_);
-        suspects_[size_++] = {answers, count, draw & ~kTailFlag, 0, certain ? 1 : count, uint16_t(row), uint16_t(j),
-                              certain};
+        suspects_[size_++] = {answers,     count,  draw & ~kTailFlag, 0, certain ? 1 : count, uint16_t(row),
+                              uint16_t(j), certain};
     }
 
     // Leaves in `low` the last position whose value is at most `target`, or 0. The value at position
@@ -97,7 +97,8 @@ class Settler {
         }
         for (uint32_t k = 0; k < size_; ++k) {
             Suspect& s = suspects_[k];
-            s.target = uniform_below(subkey(block_.key(s.row), tile_.first + s.negative), replacement_.candidates - s.count);
+            s.target =
+                uniform_below(subkey(block_.key(s.row), tile_.first + s.negative), replacement_.candidates - s.count);
             s.low = 0;
             s.width = s.count;
         }

@@ -35,7 +35,8 @@ TKD_INLINE void mark_true(const Output& out, uint64_t start, const Block& block,
         const uint32_t *filter = words + column.filter[i], *answers = filter + (size_t(1) << log2);
         for (uint64_t j = 0; j < negatives; ++j) {
             const uint32_t id = uint32_t(ids[j]), bits = filter_bits(id, log2);
-            mask[j] = (filter[filter_word(id, log2)] & bits) == bits && std::binary_search(answers, answers + count, id);
+            mask[j] =
+                (filter[filter_word(id, log2)] & bits) == bits && std::binary_search(answers, answers + count, id);
         }
     }
 }

@@ -30,7 +30,7 @@ struct WeightedRow {
 enum PoolChoice : uint8_t { kOwnPool, kAllEntities, kNowhere };
 
 struct Alias {
-    uint32_t limit;   // 32 random bits below this give the first
+    uint32_t limit;  // 32 random bits below this give the first
     uint32_t ids[2];
 };
 
@@ -53,7 +53,8 @@ struct WeightedColumn {
         if (ends) {
             guess += ends[guess] <= point;
             if (ends[guess] <= point)
-                guess = uint32_t(std::upper_bound(ends + guess, ends + guide[(point >> guide_shift) + 1], point) - ends);
+                guess =
+                    uint32_t(std::upper_bound(ends + guess, ends + guide[(point >> guide_shift) + 1], point) - ends);
         }
         return members[guess];
     }
@@ -69,7 +70,8 @@ class WeightedDraws {
     TKD_INLINE void run(const Block& block, uint32_t start, const uint32_t* wanted, const WeightedColumn column,
                         uint32_t flag, Tile& tile) {
         uint32_t rows = 0, numbers[kRows + 1];
-        for (uint32_t i = start; i < std::min(start + kRows, block.size); ++i) numbers[rows] = i, rows += wanted[i] != 0;
+        for (uint32_t i = start; i < std::min(start + kRows, block.size); ++i)
+            numbers[rows] = i, rows += wanted[i] != 0;
         // The draws are ordered by the length of their search, so each level takes a prefix of them.
         uint32_t ends[34] = {}, levels[kRows], deepest = 0;
         WeightedRow own[kRows];
@@ -88,7 +90,8 @@ class WeightedDraws {
             uint32_t k = cursors[levels[i]];
             for (uint32_t bits = wanted[numbers[i]]; bits; bits &= bits - 1, ++k) {
                 const uint32_t j = lowest_bit(bits);
-                draws_[k] = {uniform_below64(subkey(key, tile.first + j), row.legal), row.first, row.first + row.count - 1};
+                draws_[k] = {uniform_below64(subkey(key, tile.first + j), row.legal), row.first,
+                             row.first + row.count - 1};
                 places_[k] = uint16_t(j * kBlock + numbers[i]);
             }
             cursors[levels[i]] = k;
@@ -141,9 +144,8 @@ TKD_INLINE void propose_weighted(const Block& block, const Replacement& replacem
         const uint32_t negative = tile.first + j;
         uint32_t tails[kBlock], ids[kBlock], fractions[kBlock], offsets[kBlock], masks[kBlock];
         uint8_t suspects[kBlock];
-        const auto of_side = [&](const uint32_t* first, const uint32_t* second, uint32_t i) TKD_INLINE_LAMBDA {
-            return (first[i] & ~tails[i]) | (second[i] & tails[i]);
-        };
+        const auto of_side = [&](const uint32_t* first, const uint32_t* second, uint32_t i)
+                                 TKD_INLINE_LAMBDA { return (first[i] & ~tails[i]) | (second[i] & tails[i]); };
         uint32_t doubtful = 0;
         for (uint32_t i = 0; i < rows; ++i) {
             const uint32_t toss = bits32(block.key_low[i], block.key_high[i], 2 * negative + 1);
@@ -165,7 +167,8 @@ TKD_INLINE void propose_weighted(const Block& block, const Replacement& replacem
             kAliases ? std::memcpy(entries + i, entry, sizeof(Alias)) : std::memcpy(ids + i, entry, 4);
         }
         for (uint32_t i = 0; kAliases && i < rows; ++i)
-            ids[i] = entries[i].ids[0] ^ ((entries[i].ids[0] ^ entries[i].ids[1]) & (0U - (fractions[i] >= entries[i].limit)));
+            ids[i] = entries[i].ids[0] ^
+                     ((entries[i].ids[0] ^ entries[i].ids[1]) & (0U - (fractions[i] >= entries[i].limit)));
         for (uint32_t i = 0; i < rows; ++i) {
             const uint32_t id = ids[i], log2 = of_side(own[0]->log2, own[1]->log2, i);
             offsets[i] = of_side(own[0]->filter, own[1]->filter, i) + filter_word(id, log2);
@@ -189,7 +192,8 @@ TKD_INLINE void draw_weighted(const Block& block, const Replacement& replacement
     uint32_t again[2][kBlock] = {};
     Settler(block, replacement, tile, again).run();
     for (uint32_t side = 0; side <= uint32_t(coin); ++side)
-        for (uint32_t i = 0; i < block.size; ++i) TKD_PREFETCH(columns[side]->rows + (again[side][i] ? block.row[i] : 0));
+        for (uint32_t i = 0; i < block.size; ++i)
+            TKD_PREFETCH(columns[side]->rows + (again[side][i] ? block.row[i] : 0));
     WeightedDraws draws;
     for (uint32_t side = 0; side <= uint32_t(coin); ++side)
         for (uint32_t start = 0; start < block.size; start += WeightedDraws::kRows)
