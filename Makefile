@@ -40,7 +40,7 @@ IN_CHECKED = cd $(CHECKED) && ASAN_OPTIONS=detect_leaks=0:allocator_may_return_n
 checked-copy: build $(VENV)/.with-test
 	mkdir -p $(CHECKED) && ln -sfn "$(abspath ../shared)" build/shared
 	tar -c --exclude='*.so' torchkg_data tests setup.py pyproject.toml README.md LICENSE | tar -x -C $(CHECKED)
-	cd $(CHECKED) && CC=gcc CXX=g++ TORCHKG_DATA_FLAGS="-O1 $(SANITIZE)" \
+	cd $(CHECKED) && CC=gcc CXX=g++ TORCHKG_DATA_FLAGS="-O1 -fno-inline $(SANITIZE)" \
 		"$(abspath $(BIN))/python" setup.py --quiet build_ext --inplace
 
 sanitize: checked-copy

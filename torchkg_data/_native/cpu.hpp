@@ -4,7 +4,8 @@
 #include <bitset>
 #include <cstdint>
 
-#if defined(__GNUC__)
+// With the sanitizers, forced inlining takes gcc many minutes.
+#if defined(__GNUC__) && !defined(__SANITIZE_ADDRESS__)
 #define TKD_INLINE inline __attribute__((always_inline))
 #define TKD_INLINE_LAMBDA __attribute__((always_inline))
 #define TKD_PREFETCH(address) __builtin_prefetch(address)
