@@ -26,7 +26,7 @@ lint: build $(VENV)/.with-test $(VENV)/.with-lint
 	$(BIN)/ruff format --check .
 	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(filter %.pyx %.pxd,$(NATIVE))
 	$(BIN)/mypy --strict torchkg_data
-	$(BIN)/python -m mypy.stubtest --concise $(subst /,.,$(basename $(filter %.pyx,$(NATIVE))))
+	$(BIN)/python -m mypy.stubtest --concise --mypy-config-file pyproject.toml $(subst /,.,$(basename $(filter %.pyx,$(NATIVE))))
 	$(BIN)/lint-imports
 
 # A second copy of the package, built with the sanitizers, and how to run Python on it.
