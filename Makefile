@@ -15,7 +15,9 @@ test: build $(VENV)/.with-test
 test-peers: build $(VENV)/.with-test $(VENV)/.with-peers
 	$(BIN)/python -m pytest tests/peers/test_*.py $(ARGS)
 
-test-install: $(VENV)/.with-lint
+test-install: build $(VENV)/.with-test $(VENV)/.with-lint
+	$(BIN)/python -m mypy.stubtest --concise --mypy-config-file pyproject.toml --allowlist tests/stubtest_allowlist.txt \
+		$(subst /,.,$(basename $(filter %.pyx,$(NATIVE))))
 	tests/check_install.sh "$(abspath $(BIN))/python"
 
 demo: build
@@ -26,7 +28,6 @@ lint: build $(VENV)/.with-test $(VENV)/.with-lint
 	$(BIN)/ruff format --check .
 	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(filter %.pyx %.pxd,$(NATIVE))
 	$(BIN)/mypy --strict torchkg_data
-	$(BIN)/python -m mypy.stubtest --concise --mypy-config-file pyproject.toml $(subst /,.,$(basename $(filter %.pyx,$(NATIVE))))
 	$(BIN)/lint-imports
 
 # A second copy of the package, built with the sanitizers, and how to run Python on it.

@@ -6,6 +6,9 @@ from numpy.typing import NDArray
 ORDERS: tuple[str, ...]
 
 @final
+class Arena: ...
+
+@final
 class Sampler:
     def __init__(
         self,
