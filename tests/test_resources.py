@@ -90,11 +90,17 @@ def a_full_disk_leaves_no_file(folder):
         with tkd.TFRecordWriter(path) as writer:
             writer.write_batch({"id": range(9999)})
 
+    def write_behind(path, times):
+        with tkd.TFRecordWriter(path) as writer:
+            for _ in range(times):
+                writer.write_raw(bytes(3 << 20))
+
     kg, bank = graph(5000), tkd.Treebank([(["a"], [0], ["root"])] * 999)
     writers = [
         kg.save,
         bank.save,
         write_records,
+        *(lambda p, times=times: write_behind(p, times) for times in (1, 3)),
         *(lambda p, f=f: kg.export(p, f) for f in ("openke", "tsv")),
     ]
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))

@@ -11,6 +11,7 @@ from tests.tfrecord.reference import example, framed
 
 VALUES = [[b"ab", b""], [1.0, 2.5], [1, 300, 70_000, 0, 5], [-1], list(range(0, 40_000, 99))]
 EXAMPLES = [example(x=v, y=[1]) for v in VALUES] + [example({"x": [v, []]}) for v in VALUES]
+FEATURE_CHOICES = (0, 1, 2, 6, 56, 62, 130, 145, 146, 186, 208, 209, 210)
 RECORDS = framed(EXAMPLES[2], EXAMPLES[3])
 CONLLU = (
     "# text = ab\n1-2\tab\t_\t_\t_\t_\t_\t_\t_\t_\n1\ta\t_\tX\t_\t_\t2\tx\t_\t_\n"
@@ -22,7 +23,7 @@ INDEX = [0, 0, 1, 0, 1, 2, 3, 0, 0, 3, 3, 3, 1, 0, 0, 2, 0b111, 1, 2]
 SEEDS = {
     "id_text": [b"2\n0 1 0\n2,3;1\n", b'a b\t0\n"c, ""d""",1\n'],
     "framing": [RECORDS],
-    "example": [bytes([choice]) + e for e in EXAMPLES for choice in (0, 1, 2, 6, 56, 62, 130, 186)],
+    "example": [bytes([choice]) + e for e in EXAMPLES for choice in FEATURE_CHOICES],
     "sampler": [bytes([3, 3, mode, mode]) + struct.pack("<19I", *INDEX) for mode in range(4)],
     "triples": [b"2\n0 1 0\n1,0,0\n"],
     "labels": [b"2\na b\t0\nc\t1\n", b'"a,b",1\nc,0'],

@@ -39,27 +39,31 @@ void framing(Bytes input) {
     require(portable.consumed <= input.size && find_header(input, kPortable) <= input.size);
 }
 
-// Returns the numbers that were decoded, or nothing for a fault.
+// Returns the numbers that were decoded, or nothing for a fault. The record is read twice, as the
+// second row, which can foresee its keys, takes a shorter way. Both must come to the same.
 std::vector<int64_t> decode(const FeatureSpec& spec, const Pieces& pieces, int cpu_path) {
     const FeatureTable table({spec});
-    const int64_t offset = 0;
-    BatchDecoder decoder(&table, pieces, &offset, 1, cpu_path, kInline);
-    int64_t value_offsets[2] = {0, spec.length}, step_offsets[2] = {};
+    const int64_t offsets[2] = {};
+    BatchDecoder decoder(&table, pieces, offsets, 2, cpu_path, kInline);
+    int64_t value_offsets[3] = {0, spec.length, 2 * spec.length}, step_offsets[3] = {};
     const size_t width = spec.kind == kBytes ? sizeof(Bytes) : spec.kind == kFloat ? 4 : 8;
-    std::vector<uint8_t> values(spec.fixed_size() ? spec.length * width : 0);
+    std::vector<uint8_t> values(spec.fixed_size() ? 2 * spec.length * width : 0);
     Target& target = decoder.targets[0];
     target = {values.data(), spec.fixed_size() ? nullptr : value_offsets, spec.sequence ? step_offsets : nullptr,
               nullptr};
-    if (!decoder.first_pass()) return {};
-    std::vector<int64_t> step_values(step_offsets[1] + 1);
-    if (!spec.fixed_size()) target.values = (values = std::vector<uint8_t>(value_offsets[1] * width)).data();
+    const bool sound = decoder.first_pass();
+    require(decoder.findings[0].fault == decoder.findings[1].fault);
+    if (!sound) return {};
+    std::vector<int64_t> step_values(step_offsets[2] + 1);
+    if (!spec.fixed_size()) target.values = (values = std::vector<uint8_t>(value_offsets[2] * width)).data();
     if (spec.sequence && spec.length < 0) target.step_values = step_values.data();
-    require(decoder.second_pass());
+    require(decoder.second_pass() && value_offsets[2] == 2 * value_offsets[1]);
     std::vector<int64_t> result = {value_offsets[1]};
     for (size_t at = 0; at < values.size(); at += width) {
         const Bytes text = spec.kind == kBytes ? load_word<Bytes>(&values[at]) : Bytes{&values[at], width};
         result.push_back(masked_crc(text.data, text.size, kPortable));
     }
+    require(std::equal(result.begin() + 1 + value_offsets[1], result.end(), result.begin() + 1));
     return result;
 }
 
@@ -69,17 +73,15 @@ void example(Bytes input) {
     const uint8_t choice = input.data[0];
     const uint64_t size = input.size - 1;
     std::vector<uint8_t> file(kFrameBytes + size + (choice & 128 ? kVarintOverread : 0));
-    store_word(file.data(), size);
-    store_word(file.data() + 8, masked_crc(file.data(), 8, kPortable));
     std::copy_n(input.data + 1, size, file.begin() + kHeaderBytes);
-    store_word(file.data() + kHeaderBytes + size, masked_crc(input.data + 1, size, kPortable));
+    frame_record(file.data(), size, kPortable);
     const Pieces pieces = {{0}, {{file.data(), file.size()}}};
     static const Bytes zeros[5] = {};
     const FeatureSpec spec = {"x",
                               1 + (choice & 3) % 3,
                               bool(choice & 4),
                               bool(choice & 8),
-                              choice & 16 ? 5 : -1,
+                              choice & 16 ? (choice & 64 ? 1 : 5) : -1,
                               choice & 32 ? zeros : nullptr};
     require(decode(spec, pieces, kPortable) == decode(spec, pieces, best_cpu_path()));
     const int64_t offset = 0;

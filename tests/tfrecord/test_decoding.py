@@ -79,6 +79,48 @@ def test_mutated_examples_read_as_protobuf_reads_them_or_not_at_all(read):
     assert agreed > 300
 
 
+def test_a_record_reads_the_same_after_one_with_its_keys_as_alone(read):
+    """Keys that come in the last record's order take a shorter way through the decoder."""
+    chance, outcomes = random.Random(0), set()
+    values = {"a": [5], "b": [2**40], "c": [1, 300, 0, 70_000, 2], "d": [0, 1] * 3}
+    values |= {"e": [1.5], "f": [1.0, 2.0], "g": [b"text"], "h" * 40: [3], "i": [4, 500]}
+    dtypes = {int: "int64", float: "float32", bytes: "string"}
+    schema = {
+        name: FixedLenFeature([len(row)], dtypes[type(row[0])], row, pad=name == "c")
+        for name, row in values.items()
+    } | {"i": VarLenFeature("int64")}
+    clean = example(**values)
+
+    def outcome(*before):
+        try:
+            return repr(rows_of([read([*before, bytes(record), clean], schema)])[-2:])
+        except tkd.DataError as error:
+            return str(error).partition(": ")[2]
+
+    for _ in range(1000):
+        record = bytearray(clean * chance.randint(1, 2))
+        record[chance.randrange(len(record))] = chance.choice([*range(32), *b"abci\x80\x8a\xff"])
+        outcomes.add(alone := outcome())
+        assert outcome(clean) == alone
+    assert len(outcomes) > 100
+
+
+def test_keys_of_any_length_are_told_apart_by_any_of_their_letters(read):
+    for length in range(1, 70):
+        key = "k" * length
+        others = [key[:at] + "x" + key[at + 1 :] for at in range(length)]
+        records = [example(**{name: [1 + (name != key)]}) for o in others for name in (key, o)]
+        batch = read(records, {key: FixedLenFeature([], "int64", 0)})
+        assert batch[key].tolist() == [1, 0] * length
+
+
+@pytest.mark.parametrize("path", _pool.supported_cpu_paths())
+def test_records_of_any_size_have_their_checksum_on_every_cpu_path(path, read, monkeypatch):
+    monkeypatch.setenv("TORCHKG_DATA_CPU", path)
+    records = list(map(random.Random(0).randbytes, [*range(400), *range(3000, 6400, 7), 99_999]))
+    assert read(records, raw=True)["record"].tolist() == records
+
+
 @pytest.mark.parametrize("path", _pool.supported_cpu_paths())
 def test_integers_of_any_width_and_number_read_alike_on_every_cpu_path(path, read, monkeypatch):
     monkeypatch.setenv("TORCHKG_DATA_CPU", path)
@@ -89,7 +131,9 @@ def test_integers_of_any_width_and_number_read_alike_on_every_cpu_path(path, rea
         for length in [*range(40), 127, 128, 255, 256, 257, 1000]
     ]
     schema = {"a": VarLenFeature("int64"), "b": FixedLenFeature([20], "int64", -1, pad=True)}
-    batch = read([example(a=row, b=row) for row in rows], schema)
+    schema["c"] = FixedLenFeature([], "int64", -1)
+    batch = read([example(a=row, b=row, c=row[:1]) for row in rows], schema)
+    assert batch["c"].tolist() == [(*row, -1)[0] for row in rows]
     assert batch["a"].tolist() == rows
     assert batch["b"].tolist() == [(row + [-1] * 20)[:20] for row in rows]
 

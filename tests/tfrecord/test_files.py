@@ -181,6 +181,21 @@ def test_a_file_that_changes_after_indexing_is_refused(shuffle, pack, tmp_path):
         ids_of(records)
 
 
+def test_damage_that_leaves_the_size_and_time_is_found_while_reading(tmp_path):
+    data = bytearray(framed(*numbered(200)))
+    path = saved(tmp_path / "file", data)
+    records, status = dataset(path, batch_size=150), path.stat()
+    data[len(framed(*numbered(140))) + 15] ^= 1
+    os.utime(saved(path, data), ns=(status.st_atime_ns, status.st_mtime_ns))
+    with pytest.raises(tkd.DataError, match=r"record 140 .* checksum .* has changed"):
+        ids_of(records)
+
+
+def test_plain_files_are_read_where_the_system_has_no_pread(tmp_path, monkeypatch):
+    monkeypatch.delattr(os, "pread", raising=False)
+    assert ids_of(dataset(saved(tmp_path / "file", CLEAN))) == list(range(6))
+
+
 def test_the_cached_index_serves_only_the_unchanged_file(tmp_path, monkeypatch):
     monkeypatch.setenv("TORCHKG_DATA_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("torchkg_data.tfrecord.index_cache.MIN_BYTES", 0)

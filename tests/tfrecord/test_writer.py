@@ -1,5 +1,7 @@
 import gzip
+import itertools
 import os
+import random
 import zlib
 
 import numpy as np
@@ -12,6 +14,7 @@ from hypothesis import strategies as st
 
 import torchkg_data as tkd
 from tests.tfrecord.reference import VALUES, example, framed, ids_of, parsed, records_of
+from torchkg_data import _pool
 
 
 @pytest.fixture
@@ -39,6 +42,43 @@ def test_integers_of_every_width_have_protobufs_bytes(least, end, path):
     with tkd.TFRecordWriter(path) as writer:
         writer.write({"x": values})
     assert path.read_bytes() == framed(example(x=values))
+
+
+@pytest.mark.parametrize("cpu", _pool.supported_cpu_paths())
+def test_any_length_of_key_and_list_has_protobufs_bytes(cpu, path, monkeypatch):
+    monkeypatch.setenv("TORCHKG_DATA_CPU", cpu)
+    chance, expected = random.Random(0), []
+    with tkd.TFRecordWriter(path) as writer:
+        for bits, key in itertools.product((7, 8, 21, 28, 29), (1, 27, 28, 29, 60, 61, 130)):
+            rows = [
+                [chance.getrandbits(chance.randint(0, bits)) for _ in range(length)]
+                for length in range(1, 135)
+            ]
+            writer.write_batch({"k" * key: rows})
+            expected += [example(**{"k" * key: row}) for row in rows]
+    assert records_of(path) == expected
+
+
+@pytest.mark.parametrize("name", ["out", "out.gz"])
+@pytest.mark.parametrize("threads", [True, False])
+def test_megabytes_of_records_keep_their_order(name, threads, tmp_path, monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    if not threads:
+        monkeypatch.setattr("threading.Thread.start", refuse)
+    records = [bytes([n]) * 50_000 for n in range(250)]
+    with tkd.TFRecordWriter(tmp_path / name) as writer:
+        for record in records:
+            writer.write_raw(record)
+    assert records_of(tmp_path / name) == records
+
+
+def test_an_unaligned_array_is_written(path):
+    column = np.frombuffer(b"\0" + np.arange(18).tobytes(), np.int64, offset=1).reshape(2, 9)
+    with tkd.TFRecordWriter(path) as writer:
+        writer.write_batch({"x": column})
+    assert records_of(path) == [example(x=row) for row in column.tolist()]
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ class AtomicFile:
         self.file.write(data)
         self._written += len(data)
         waiting = self._written - self._on_its_way
-        if waiting > 1 << 22 and self._system is None and hasattr(os, "posix_fadvise"):
+        if waiting >= 1 << 21 and self._system is None and hasattr(os, "posix_fadvise"):
             # On pages not yet on the disk this only starts their writing, which `commit` waits for.
             with contextlib.suppress(OSError):
                 os.posix_fadvise(

@@ -4,24 +4,17 @@
 // caller then allocates those, and the second pass fills them.
 #pragma once
 
-#include <string>
+#include <memory>
+#include <stdexcept>
 #include <vector>
 
 #include "example.hpp"
+#include "feature_table.hpp"
+#include "file_reading.hpp"
 #include "framing.hpp"
 #include "parallel.hpp"
 
 namespace tkd {
-
-struct FeatureSpec {
-    std::string name;
-    int kind;
-    bool sequence, pad;
-    int64_t length;        // of a fixed feature, or -1
-    const void* defaults;  // `length` values, or null
-
-    bool fixed_size() const { return !sequence && length >= 0; }
-};
 
 // Where a feature goes. Strings are stored as Bytes that point into the records.
 struct Target {
@@ -35,54 +28,6 @@ struct Finding {
     Fault fault;
     int32_t feature;  // or -1
     int64_t found;    // the kind or the length
-};
-
-class FeatureTable {
-   public:
-    FeatureTable() = default;
-
-    explicit FeatureTable(std::vector<FeatureSpec> specs)
-        : specs_(std::move(specs)), slots_(size_t(8) << bit_width(specs_.size()), -1) {
-        for (size_t f = 0; f < specs_.size(); ++f) {
-            size_t slot = first_slot({reinterpret_cast<const uint8_t*>(specs_[f].name.data()), specs_[f].name.size()});
-            while (slots_[slot] >= 0) slot = (slot + 1) & (slots_.size() - 1);
-            slots_[slot] = int32_t(f);
-            with_sequences_ |= specs_[f].sequence;
-        }
-    }
-
-    const std::vector<FeatureSpec>& specs() const { return specs_; }
-    bool with_sequences() const { return with_sequences_; }
-
-    // The feature's number, or -1. Records mostly have their keys in one order, hence the guess.
-    TKD_INLINE int32_t find(bool sequence, Bytes key, int32_t guess) const {
-        if (guess >= 0 && is(guess, sequence, key)) return guess;
-        for (size_t slot = first_slot(key);; slot = (slot + 1) & (slots_.size() - 1))
-            if (slots_[slot] < 0 || is(slots_[slot], sequence, key)) return slots_[slot];
-    }
-
-   private:
-    TKD_INLINE bool is(int32_t f, bool sequence, Bytes key) const {
-        const FeatureSpec& spec = specs_[f];
-        return spec.name.size() == key.size && spec.sequence == sequence &&
-               same_bytes(reinterpret_cast<const uint8_t*>(spec.name.data()), key.data, key.size);
-    }
-
-    TKD_INLINE size_t first_slot(Bytes key) const {
-        uint64_t hash = key.size;
-        if (key.size < 8) {
-            for (uint64_t i = 0; i < key.size; ++i) hash = hash << 8 | key.data[i];
-        } else {
-            for (uint64_t i = 0; i + 8 < key.size; i += 8)
-                hash = (hash ^ load_word<uint64_t>(key.data + i)) * kGolden64;
-            hash += load_word<uint64_t>(key.data + key.size - 8);
-        }
-        return ((hash ^ hash >> 32) * kGolden64 >> 32) & (slots_.size() - 1);
-    }
-
-    std::vector<FeatureSpec> specs_;
-    std::vector<int32_t> slots_;
-    bool with_sequences_ = false;
 };
 
 class BatchDecoder {
@@ -105,19 +50,32 @@ class BatchDecoder {
         vectors_.resize(deferred_.empty() ? 0 : rows);
     }
 
+    // Makes the first pass read the records from a file, in place of the pieces.
+    void read_from(const Unread& unread) {
+        if (offsets_[0] < int64_t(unread.origin) || !std::is_sorted(offsets_, offsets_ + rows_) ||
+            uint64_t(offsets_[rows_ - 1]) > unread.end)
+            throw std::invalid_argument("the records to read must be in order, and within their file");
+        unread_ = unread;
+        buffer_.reset(new uint8_t[unread.end - offsets_[0] + (rows_ / kTaskRows + 1) * kPadding]);
+    }
+
     // Returns whether every record is sound. If so, the targets' offsets are complete.
     bool first_pass() {
         const bool sound = for_each_task([this](uint32_t start, uint32_t end) {
             std::vector<Bytes> values(targets.size());
             std::vector<int32_t> successors(targets.size() + 1, -1);
             Bytes found[kTaskRows];
-            for (uint32_t row = start; row < end; ++row) {
-                found[row - start] = pieces_.from(offsets_[row]);
-                TKD_PREFETCH(found[row - start].data);
+            if (unread_.file >= 0) {
+                read_rows(start, end, found);
+            } else {
+                for (uint32_t row = start; row < end; ++row) {
+                    found[row - start] = pieces_.from(offsets_[row]);
+                    TKD_PREFETCH(found[row - start].data);
+                }
             }
             for (uint32_t row = start; row < end; ++row) {
-                if (row + kAhead < end) prefetch(found[row + kAhead - start]);
-                report(row, read_record(row, found[row - start], values.data(), successors.data() + 1));
+                if (row + kAhead < end && unread_.file < 0) prefetch(found[row + kAhead - start]);
+                report(row, read_record(row, end - row - 1, found[row - start], values.data(), successors.data() + 1));
             }
         });
         for (const Target& target : targets)
@@ -147,6 +105,8 @@ class BatchDecoder {
 
    private:
     static constexpr uint32_t kTaskRows = 32, kAhead = 2;
+    static constexpr uint64_t kPadding = std::max(kVarintOverread, ShortEntry::kReach);
+    static constexpr uint64_t kStored = UINT64_MAX;  // as the size of a feature that is in its target already
 
     struct Visit {
         uint32_t row;
@@ -162,6 +122,18 @@ class BatchDecoder {
         return sound_.load();
     }
 
+    // A task's bytes are followed by padding of their own, so that none loads what another is storing.
+    void read_rows(uint32_t start, uint32_t end, Bytes* found) {
+        const uint64_t first = offsets_[start], size = (end < rows_ ? offsets_[end] : unread_.end) - first;
+        uint8_t* const out = buffer_.get() + (first - offsets_[0]) + start / kTaskRows * kPadding;
+        const uint64_t got = read_at(unread_.file, first - unread_.origin, out, size);
+        std::memset(out + got, 0, kPadding);
+        for (uint32_t row = start; row < end; ++row) {
+            const uint64_t at = std::min(offsets_[row] - first, got);
+            found[row - start] = {out + at, got - at + (got == size ? kPadding : 0)};
+        }
+    }
+
     // A sound record writes nothing that is shared: moving a line between cores costs as much as it does.
     TKD_INLINE void report(uint32_t row, Finding finding) {
         if (finding.fault) findings[row] = finding, sound_.store(false, std::memory_order_relaxed);
@@ -172,15 +144,18 @@ class BatchDecoder {
     }
 
     // `values` is room for where each feature is in the record. `successors` has, from index -1, the
-    // feature that came after each in the last record.
-    Finding read_record(uint32_t row, Bytes from, Bytes* values, int32_t* successors) {
+    // feature that came after each in the last record. The same task goes on to `rows_after` more rows.
+    Finding read_record(uint32_t row, uint32_t rows_after, Bytes from, Bytes* values, int32_t* successors) {
         Bytes record;
         if (const Fault fault = open_record(from, INT32_MAX, cpu_path_, record)) return {fault, -1, 0};
         if (!table_) return records[row] = record, Finding{};
         std::fill_n(values, targets.size(), Bytes{nullptr, 0});
         Finding finding = {kMalformed, -1, 0};
         const FeatureTable& table = *table_;
+        const bool padded = from.size - record.size >= kFrameBytes + kPadding;
+        const bool vectors = padded && cpu_path_ != kPortable;
         int32_t last = -1;
+        size_t stored = 0;
         const auto note = [&](bool sequence, Bytes key, Bytes value) TKD_INLINE_LAMBDA {
             const int32_t f = table.find(sequence, key, successors[last]);
             if (f < 0) {
@@ -189,21 +164,64 @@ class BatchDecoder {
                 return false;
             }
             // Of two entries with one key the last counts, but the first must be well formed too.
-            if (values[f].data && !well_formed(sequence, values[f])) return false;
+            if (values[f].size == kStored) {
+                --stored;
+            } else if (values[f].data && !well_formed(sequence, values[f])) {
+                return false;
+            }
             values[f] = value;
-            last = successors[last] = f;
+            if (!sequence) last = successors[last] = f;
             return true;
         };
-        if (!for_each_entry(record, table_->with_sequences(), note)) return finding;
-        const bool vectors = cpu_path_ != kPortable && from.size - record.size >= kFrameBytes + kVarintOverread;
+        // Takes entries while they are short, and come in the order of the last record's.
+        const auto take = [&](Bytes rest) TKD_INLINE_LAMBDA {
+            const uint8_t *at = rest.data, *const end = at + rest.size;
+            for (Bytes list; padded && at < end; at = list.data + list.size) {
+                const int32_t f = successors[last];
+                if (f < 0 || values[f].data || !table.forms()[f].match(at, end - at, list)) break;
+                const bool done = store(table.specs()[f], targets[f], row, rows_after, vectors, list);
+                values[f] = done ? Bytes{at, kStored} : ShortEntry::feature(list);
+                stored += done;
+                last = f;
+            }
+            return at;
+        };
+        if (!for_each_entry(record, table.with_sequences(), note, take)) return finding;
+        if (stored == targets.size()) return {};
         if (!deferred_.empty()) vectors_[row] = vectors;
-        const FeatureSpec* spec = table.specs().data();
-        for (const Target& target : targets) {
-            finding = dispatch(*spec++, target, {row, false, vectors}, values[&target - targets.data()]);
-            if (finding.fault) return {finding.fault, int32_t(&target - targets.data()), finding.found};
+        for (size_t f = 0; f < targets.size(); ++f) {
+            if (values[f].size == kStored) continue;
+            finding = dispatch(table.specs()[f], targets[f], {row, false, vectors}, values[f]);
+            if (finding.fault) return {finding.fault, int32_t(f), finding.found};
         }
         for (size_t d = 0; d < deferred_.size(); ++d) kept_[row * deferred_.size() + d] = values[deferred_[d]];
         return {};
+    }
+
+    // Stores the one field of a fixed feature's list, if it plainly fits.
+    // All else is left to `dispatch`. The rows after this one may be overwritten.
+    static TKD_INLINE bool store(const FeatureSpec& spec, const Target& target, uint32_t row,
+                                 [[maybe_unused]] uint32_t rows_after, [[maybe_unused]] bool vectors, Bytes list) {
+        if (spec.length <= 0) return false;
+        const uint64_t length = spec.length;
+        if (spec.kind == kInt64) {
+            int64_t* out = static_cast<int64_t*>(target.values) + row * length;
+            if (length == 1) return read_lone_varint(list, out);
+#ifdef TKD_X86
+            uint64_t count = 0;
+            if (vectors && read_short_varints(list, out, length, rows_after * length, count)) {
+                if (count == length || !spec.pad || !spec.defaults) return count == length;
+                std::memcpy(out + count, static_cast<const int64_t*>(spec.defaults) + count, 8 * (length - count));
+                return true;
+            }
+#endif
+            return false;
+        }
+        if (spec.kind == kBytes) return length == 1 && (static_cast<Bytes*>(target.values)[row] = list, true);
+        if (list.size != 4 * length) return false;
+        float* out = static_cast<float*>(target.values) + row * length;
+        length == 1 ? std::memcpy(out, list.data, 4) : std::memcpy(out, list.data, list.size);
+        return true;
     }
 
     static bool well_formed(bool sequence, Bytes value) {
@@ -282,6 +300,8 @@ class BatchDecoder {
     const uint32_t rows_;
     const int cpu_path_;
     const Parallel parallel_;
+    Unread unread_;
+    std::unique_ptr<uint8_t[]> buffer_;
     std::atomic<bool> sound_{true};
     std::vector<uint8_t> vectors_;    // for each record, as in Sink
     std::vector<uint32_t> deferred_;  // the features that the second pass fills

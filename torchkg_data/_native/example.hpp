@@ -48,14 +48,17 @@ TKD_INLINE MapEntry split_entry(Bytes entry) {
     return split_any_entry(entry);
 }
 
-// Calls visit(is_sequence, key, value) for each entry, until it returns false.
-template <class Visit>
-TKD_INLINE bool for_each_entry(Bytes record, bool with_sequences, Visit visit) {
+// Calls visit(is_sequence, key, value) for each entry, until it returns false. Before each entry of
+// the context, take(rest) may deal with some itself, and returns where it stopped.
+template <class Visit, class Take>
+TKD_INLINE bool for_each_entry(Bytes record, bool with_sequences, Visit visit, Take take) {
     Fields maps(record);
     for (Field map; maps.next(map);) {
         if (map.tag != kFirstField && !(with_sequences && map.tag == kSecondField)) continue;
         Fields entries(map.bytes);
-        for (Field entry; entries.next(entry);) {
+        for (Field entry;;) {
+            if (map.tag == kFirstField) entries.move_to(take(entries.rest()));
+            if (!entries.next(entry)) break;
             if (entry.tag != kFirstField) continue;
             const MapEntry parts = split_entry(entry.bytes);
             if (!parts.key.data || !visit(map.tag == kSecondField, parts.key, parts.value)) return false;
@@ -63,6 +66,11 @@ TKD_INLINE bool for_each_entry(Bytes record, bool with_sequences, Visit visit) {
         if (!entries.sound()) return false;
     }
     return maps.sound();
+}
+
+template <class Visit>
+TKD_INLINE bool for_each_entry(Bytes record, bool with_sequences, Visit visit) {
+    return for_each_entry(record, with_sequences, visit, [](Bytes rest) { return rest.data; });
 }
 
 // Calls visit(feature) for each step of a FeatureList, until it returns false.
@@ -102,7 +110,7 @@ TKD_INLINE bool add_values(const Field& field, Sink<int64_t>& sink) {
     if (field.tag != kFirstField && field.tag != make_tag(1, kVarint)) return true;
 #ifdef TKD_X86
     if (sink.vectors && field.bytes.size >= 4 && sink.room && !sink.count &&
-        read_short_varints(field.bytes, sink.out, sink.room, sink.count))
+        read_short_varints(field.bytes, sink.out, sink.room, 0, sink.count))
         return true;
 #endif
     if (field.bytes.size == 1 && field.bytes.data[0] < 0x80 && sink.count < sink.room) {

@@ -41,6 +41,13 @@ TKD_INLINE Fault open_record(Bytes bytes, uint64_t limit, int cpu_path, Bytes& r
     return masked_crc(record.data, record.size, cpu_path) == stored ? kSound : kDataChecksum;
 }
 
+// Fills in the frame of the `size` bytes that follow the header at `at`.
+TKD_INLINE void frame_record(uint8_t* at, uint64_t size, int cpu_path) {
+    store_word(at, size);
+    store_word(at + 8, masked_crc(at, 8, cpu_path));
+    store_word(at + kHeaderBytes + size, masked_crc(at + kHeaderBytes, size, cpu_path));
+}
+
 struct Scan {
     uint64_t count, consumed;
     uint64_t digest;  // of the records' checksums, carried from one scan to the next

@@ -66,12 +66,12 @@ class Fields {
         const uint64_t left = end_ - at_;
         if (!left) return false;
         // Nearly every field of an Example is delimited, with a one-byte tag and a short length.
-        if (left >= 2) {
-            const uint32_t tag = at_[0];
-            const uint64_t size = at_[1];
-            if ((tag & 0x87) == kDelimited && tag >= 8 && size < 0x80 && size <= left - 2) {
-                field = {tag, {at_ + 2, size}};
-                at_ += 2 + size;
+        if (left >= 2 && (at_[0] & 0x87) == kDelimited && at_[0] >= 8) {
+            uint64_t size = at_[1], header = 2;
+            if (size >= 0x80) size = left > 2 && at_[2] < 0x80 ? (size & 0x7f) | at_[2] << 7 : left, header = 3;
+            if (header + size <= left) {
+                field = {at_[0], {at_ + header, size}};
+                at_ += header + size;
                 return true;
             }
         }
@@ -85,7 +85,8 @@ class Fields {
     }
 
     bool sound() const { return sound_; }
-    const uint8_t* position() const { return at_; }
+    Bytes rest() const { return {at_, uint64_t(end_ - at_)}; }
+    void move_to(const uint8_t* at) { at_ = at; }
 
    private:
     const uint8_t *at_, *end_;

@@ -10,5 +10,5 @@ from torchkg_data.tfrecord._framing import Window
 class Decoder:
     def __new__(cls, features: Iterable[tuple[Any, ...]] | None) -> Decoder: ...
     def decode(
-        self, window: Window, offsets: NDArray[np.int64], threads: int
+        self, source: Window | tuple[int, int, int], offsets: NDArray[np.int64], threads: int
     ) -> dict[str, Any]: ...

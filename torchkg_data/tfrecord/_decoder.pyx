@@ -3,7 +3,7 @@
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.ref cimport Py_XDECREF, Py_XINCREF, PyObject
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libcpp.memory cimport unique_ptr
 from libcpp.string cimport string
 from libcpp.vector cimport vector
@@ -17,6 +17,24 @@ import torch
 from torchkg_data._pool import cpu_path
 from torchkg_data.tfrecord.faults import RecordFaults
 from torchkg_data.tfrecord.ragged import FeatureList, Ragged
+
+
+cdef extern from *:
+    """
+    #include <system_error>
+
+    static void raise_native_error() {
+        try {
+            throw;
+        } catch (const std::system_error& error) {
+            errno = error.code().value();
+            PyErr_SetFromErrno(PyExc_OSError);
+        } catch (const std::bad_alloc&) {
+            PyErr_NoMemory();
+        }
+    }
+    """
+    void raise_native_error()
 
 
 cdef extern from "decoder.hpp" namespace "tkd" nogil:
@@ -42,12 +60,17 @@ cdef extern from "decoder.hpp" namespace "tkd" nogil:
         int32_t feature
         int64_t found
 
+    cdef cppclass Unread:
+        int file
+        uint64_t origin, end
+
     cdef cppclass FeatureTable:
         FeatureTable(vector[FeatureSpec]) except +
 
     cdef cppclass BatchDecoder:
         BatchDecoder(const FeatureTable*, const Pieces&, const int64_t*, uint32_t, int, Parallel) except +
-        bint first_pass() except +
+        void read_from(const Unread&) except +
+        bint first_pass() except +raise_native_error
         bint second_pass() except +
         vector[Bytes] records
         vector[Finding] findings
@@ -58,6 +81,7 @@ cdef object empty = np.empty
 cdef object from_numpy = torch.from_numpy
 cdef object INT64 = np.dtype(np.int64)
 cdef object OBJECT = np.dtype(object)
+cdef Window NOTHING = Window([])
 cdef tuple DTYPES = (None, np.dtype((np.void, sizeof(Bytes))), np.dtype(np.float32), INT64)
 
 
@@ -135,8 +159,13 @@ cdef class Decoder:
             array[:length] = defaults
         return address(array)
 
-    def decode(self, Window window not None, const int64_t[::1] offsets not None, uint32_t threads):
-        """The batch of the records at `offsets`. Raises RecordFaults with every bad one."""
+    def decode(self, source, const int64_t[::1] offsets not None, uint32_t threads):
+        """The batch of the records at `offsets`. Raises RecordFaults with every bad one.
+
+        `source` is a Window that holds them, or the Unread part of a file.
+        """
+        cdef Window window = source if isinstance(source, Window) else NOTHING
+        cdef Unread unread
         cdef Py_ssize_t rows = offsets.shape[0]
         if not 0 < rows < 2**31:
             raise ValueError("the number of records is out of range")
@@ -145,6 +174,9 @@ cdef class Decoder:
             new BatchDecoder(self.table.get(), window.pieces, &offsets[0], rows, self.cpu_path, parallel(threads))
         )
         cdef BatchDecoder* batch = owner.get()
+        if window is NOTHING:
+            unread.file, unread.origin, unread.end = source
+            batch.read_from(unread)
         cdef size_t f
         cdef bint sound
         cdef list arrays = [self.allocate(f, &batch.targets[f], rows) for f in range(self.specs.size())]

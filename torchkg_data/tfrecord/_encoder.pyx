@@ -1,5 +1,6 @@
 """Wraps the encoder of Examples."""
 
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
@@ -34,6 +35,9 @@ cdef extern from "encoder.hpp" namespace "tkd" nogil:
         vector[Bytes] parts
 
 
+cdef object ndarray = np.ndarray
+
+
 cdef const int64_t* checked_offsets(name, offsets, int64_t count, int64_t end, list borrowed) except NULL:
     """A copy, so that no other thread can change what was checked."""
     cdef const int64_t[::1] copy = np.array(offsets, np.int64)
@@ -47,23 +51,32 @@ cdef const int64_t* checked_offsets(name, offsets, int64_t count, int64_t end, l
     return &copy[0]
 
 
+cdef const void* numbers_of(values, bytes codes, Py_ssize_t width) except? NULL:
+    """Quicker than a typed memoryview. An array keeps its memory for as long as it is held."""
+    cdef Py_buffer view
+    if not isinstance(values, ndarray):
+        raise ValueError("numbers must be in an array")
+    PyObject_GetBuffer(values, &view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)
+    cdef bint fits = view.ndim == 1 and view.itemsize == width and not view.format[1] and view.format[0] in codes
+    PyBuffer_Release(&view)
+    if not fits:
+        raise ValueError("numbers must be flat, aligned, and int64 or float32 as their kind says")
+    return view.buf
+
+
 cdef const void* values_of(int kind, values, list borrowed) except? NULL:
-    cdef const int64_t[::1] integers
-    cdef const float[::1] floats
     cdef uint8_t[::1] memory
     cdef Bytes* views
     cdef Py_ssize_t i
     if not len(values):
         return NULL
     if kind == kInt64:
-        integers = values
-        return &integers[0]
+        return numbers_of(values, b"lq", 8)
     if kind == kFloat:
-        floats = values
-        return &floats[0]
+        return numbers_of(values, b"f", 4)
     if kind != kBytes:
         raise ValueError("values must have a kind")
-    texts = tuple(values)
+    cdef tuple texts = tuple(values)
     memory = np.empty(len(texts) * sizeof(Bytes), np.uint8)
     borrowed += [texts, memory]
     views = <Bytes*>&memory[0]

@@ -47,10 +47,13 @@ def one_sequence(name: str, steps: Any) -> Column:
 
 def column(name: str, rows: Any) -> Column:
     """From an array [B, ...], a Ragged, a FeatureList, or a list with a value for each row."""
-    if isinstance(rows, torch.Tensor):
+    if type(rows) is not np.ndarray and isinstance(rows, torch.Tensor):
         rows = _array(rows)
-    if type(rows) is np.ndarray and rows.ndim and (kind := _NATIVE_KINDS.get(rows.dtype)):
-        return Column(name, kind, rows.ravel(), len(rows))
+    if type(rows) is np.ndarray and rows.ndim:
+        if (kind := _NATIVE_KINDS.get(rows.dtype)) and rows.flags.aligned:
+            return Column(name, kind, rows.ravel(), len(rows))
+        if rows.ndim > 1:
+            return Column(name, *_typed(name, rows.ravel()), len(rows))
     if isinstance(rows, Ragged):
         offsets = _array(rows.offsets)
         if offsets.ndim != 1 or not len(offsets) or offsets.dtype.kind not in "iu":
@@ -141,12 +144,12 @@ def _typed(name: str, values: Any) -> tuple[int, Any]:
             return kind, [v.encode() if isinstance(v, str) else bytes(v) for v in values]
         if kind == _FLOAT:
             with np.errstate(over="raise"):
-                return kind, np.ascontiguousarray(values, np.float32)
+                return kind, np.require(values, np.float32, "CAE")
         if not isinstance(values, np.ndarray):
             return kind, np.fromiter(map(int, values), np.int64, len(values))
         if values.dtype.kind == "u" and values.max(initial=0).item() >= 2**63:
             raise OverflowError
-        return kind, np.ascontiguousarray(values, np.int64)
+        return kind, np.require(values, np.int64, "CAE")
     except OverflowError:
         raise DataError(f"the feature {name!r} has an integer beyond 64 signed bits") from None
     except FloatingPointError:

@@ -13,7 +13,7 @@ from torchkg_data.errors import DataError
 from torchkg_data.loading.dataset import BatchDataset, contract_options
 from torchkg_data.loading.plan import Plan
 from torchkg_data.tfrecord.decoding import RecordDecoder
-from torchkg_data.tfrecord.fetching import InOrder, InRounds, Mapped
+from torchkg_data.tfrecord.fetching import Fetcher, InRounds, fetcher_for
 from torchkg_data.tfrecord.schema import Feature, Schema
 from torchkg_data.tfrecord.shards import Shards
 from torchkg_data.tfrecord.survey import infer_schemas, survey, warn_of_absent_features
@@ -84,8 +84,7 @@ class TFRecordDataset(BatchDataset[dict[str, Any]]):
                 raise DataError(f"no record is left, with {report}")
             warnings.warn(f"records were left out: {report}", stacklevel=2)
         self._size = len(shards)
-        mappable = all(shard.mappable for shard in shards.shards)
-        self._fetching = InOrder if not self.shuffle else Mapped if mappable else InRounds
+        self._fetching = fetcher_for(shards, self.shuffle)
         self._local = _PerThread()
 
     @property
@@ -106,15 +105,14 @@ class TFRecordDataset(BatchDataset[dict[str, Any]]):
         local = self._local
         if local.process != os.getpid():
             local.fetcher, local.process = self._fetching(self._shards, self.seed), os.getpid()
-        window, offsets = local.fetcher.fetch(epoch, *plan.span(step))
-        return self._decoder.decode(window, offsets, plan.threads)
+        return local.fetcher.batch(self._decoder.decode, epoch, *plan.span(step), plan.threads)
 
 
 class _PerThread(threading.local):
     """Open files, which no other thread, process or copy may share."""
 
     process = 0
-    fetcher: InOrder | Mapped
+    fetcher: Fetcher
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _PerThread, ()

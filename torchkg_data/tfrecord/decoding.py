@@ -9,7 +9,7 @@ from torchkg_data.errors import DataError
 from torchkg_data.tfrecord._decoder import Decoder
 from torchkg_data.tfrecord._framing import Window
 from torchkg_data.tfrecord.faults import CAUSES, Fault, RecordFaults
-from torchkg_data.tfrecord.fetching import InOrder
+from torchkg_data.tfrecord.fetching import InOrder, Unread
 from torchkg_data.tfrecord.schema import KINDS, FixedLenFeature, Schema
 from torchkg_data.tfrecord.shards import Offsets, Shards
 
@@ -35,9 +35,12 @@ class RecordDecoder:
         ]
         self._native = Decoder(None if schemas is None else self.specs)
 
-    def decode(self, window: Window, offsets: Offsets, threads: int) -> dict[str, Any]:
+    def decode(self, source: Window | Unread, offsets: Offsets, threads: int) -> dict[str, Any]:
         try:
-            return self._native.decode(window, offsets, threads)
+            return self._native.decode(source, offsets, threads)
+        except OSError as error:
+            shard = self._shards.shard_of(int(np.searchsorted(self._shards.offsets, offsets[0])))
+            raise OSError(error.errno, error.strerror, self._shards.shards[shard].path) from None
         except RecordFaults as faults:
             raise self._error(offsets, *faults.args[0][0]) from None
 

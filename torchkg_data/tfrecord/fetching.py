@@ -1,10 +1,10 @@
-"""Brings the records at some positions of an epoch into memory, in one of three ways."""
+"""Brings the records at some positions of an epoch into memory, in one of four ways."""
 
 import bisect
 import itertools
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,11 +28,42 @@ class Run(NamedTuple):
     end: int
 
 
-class InOrder:
-    """Reads just the bytes of each batch. One thread of one process uses an instance."""
+class Unread(NamedTuple):
+    """Consecutive records of a plain file, for the decoder's threads to read."""
+
+    descriptor: int
+    origin: int  # of the file, among the dataset's bytes
+    end: int
+
+
+Batch = dict[str, Any]
+Decode = Callable[[Window | Unread, Offsets, int], Batch]
+
+
+class Fetcher:
+    """One thread of one process uses an instance."""
 
     def __init__(self, shards: Shards, seed: int = 0) -> None:
         self.shards, self.seed = shards, seed
+
+    def fetch(self, epoch: int, first: int, count: int) -> tuple[Window, Offsets]:
+        raise NotImplementedError
+
+    def batch(self, decode: Decode, epoch: int, first: int, count: int, threads: int) -> Batch:
+        return decode(*self.fetch(epoch, first, count), threads)
+
+
+def fetcher_for(shards: Shards, shuffle: bool) -> type[Fetcher]:
+    if not all(shard.mappable for shard in shards.shards):
+        return InRounds if shuffle else InOrder
+    return Mapped if shuffle else Direct if hasattr(os, "pread") else InOrder
+
+
+class InOrder(Fetcher):
+    """Reads just the bytes of each batch."""
+
+    def __init__(self, shards: Shards, seed: int = 0) -> None:
+        super().__init__(shards, seed)
         self._streams: dict[int, Stream] = {}
 
     def fetch(self, epoch: int, first: int, count: int) -> tuple[Window, Offsets]:
@@ -86,13 +117,32 @@ class InOrder:
             first = end
 
 
-class Mapped:
+class Direct(InOrder):
+    """Plain local files in order: the decoder reads a batch itself, if it lies within one."""
+
+    def batch(self, decode: Decode, epoch: int, first: int, count: int, threads: int) -> Batch:
+        shards = self.shards
+        number = shards.shard_of(first)
+        if first >= len(shards) or first + count > shards.first_rows[number + 1]:
+            return super().batch(decode, epoch, first, count, threads)
+        shard = shards.shards[number]
+        _, end = shards.extent(number, first, first + count)
+        descriptor = os.open(shard.path, os.O_RDONLY)
+        try:
+            shard.require_unchanged(local_stamp(os.fstat(descriptor)))
+            unread = Unread(descriptor, shards.first_bytes[number], end)
+            return decode(unread, shards.offsets[first : first + count], threads)
+        finally:
+            os.close(descriptor)
+
+
+class Mapped(Fetcher):
     """A global shuffle of plain local files, which the system pages in and out."""
 
     def __init__(self, shards: Shards, seed: int) -> None:
         import pyarrow
 
-        self.shards, self.seed = shards, seed
+        super().__init__(shards, seed)
         self._next_check = 0.0
         self._check()
         pieces = []

@@ -10,6 +10,7 @@ from torchkg_data._arguments import choice
 from torchkg_data._io.atomic import AtomicFile
 from torchkg_data._io.compression import WINDOW_BITS
 from torchkg_data._io.opening import PathLike, location
+from torchkg_data._io.write_behind import WriteBehind
 from torchkg_data._threads import thread_count
 from torchkg_data.errors import DataError
 from torchkg_data.tfrecord._encoder import encode
@@ -21,7 +22,8 @@ _BY_SUFFIX = {".gz": "gzip", ".gzip": "gzip", ".zlib": "zlib", ".zz": "zlib", ".
 class TFRecordWriter:
     """The file appears under its name on `close`, or at the end of a `with` that did not raise.
 
-    A value that cannot be written raises, and leaves the writer as it was.
+    A value that cannot be written raises, and leaves the writer as it was. A failure of the disk
+    is raised by a later write, or by `close`.
 
     Args:
         compression: "gzip", "zlib" or None. By default the suffix decides: .gz, or .zlib.
@@ -32,11 +34,16 @@ class TFRecordWriter:
         compression = compression.lower() if isinstance(compression, str) else compression
         if choice("compression", compression, ("infer", "gzip", "zlib", None)) == "infer":
             compression = _BY_SUFFIX.get(os.path.splitext(self.path)[1].lower())
-        self._deflater = zlib.compressobj(wbits=WINDOW_BITS[compression]) if compression else None
         self._lock = threading.Lock()
-        self._failed = False
+        self._closed = self._failed = False
         self._threads = thread_count()
-        self._file: AtomicFile | None = AtomicFile(self.path)
+        self._file = file = AtomicFile(self.path)
+        self._deflater = deflater = (
+            zlib.compressobj(wbits=WINDOW_BITS[compression]) if compression else None
+        )
+        self._behind = WriteBehind(
+            lambda data: file.write(deflater.compress(data) if deflater else data)
+        )
 
     def write(
         self, features: Mapping[str, Any], *, sequences: Mapping[str, Any] | None = None
@@ -67,29 +74,41 @@ class TFRecordWriter:
 
     def _append(self, data: bytes) -> None:
         with self._lock:
-            if self._file is None:
+            if self._closed:
                 raise ValueError(f"the writer of {self.path} is closed")
             try:
-                self._file.write(self._deflater.compress(data) if self._deflater else data)
+                self._behind.add(data)
             except BaseException:
-                # Part of a record may have been written.
-                self._failed = True
-                self._discard()
+                self._fail()
                 raise
 
+    def _fail(self) -> None:
+        """Part of a record may have been written."""
+        self._failed = True
+        self._discard()
+
     def _discard(self) -> None:
-        file, self._file = self._file, None
-        if file is not None:
-            file.discard()
+        if not self._closed:
+            self._closed = True
+            try:
+                self._behind.abandon()
+            finally:
+                self._file.discard()
 
     def close(self) -> None:
         with self._lock:
             if self._failed:
                 raise OSError(f"{self.path} was not made, because a write failed")
-            file, self._file = self._file, None
-            if file is not None:
-                with file:
-                    file.write(self._deflater.flush() if self._deflater else b"")
+            if self._closed:
+                return
+            try:
+                self._behind.flush()
+                self._file.write(self._deflater.flush() if self._deflater else b"")
+                self._file.commit()
+            except BaseException:
+                self._fail()
+                raise
+            self._closed = True
 
     def __enter__(self) -> "TFRecordWriter":
         return self
@@ -98,7 +117,7 @@ class TFRecordWriter:
         (self.close if kind is None else self._discard)()
 
     def __repr__(self) -> str:
-        return f"TFRecordWriter({self.path!r}{'' if self._file else ', closed'})"
+        return f"TFRecordWriter({self.path!r}{', closed' if self._closed else ''})"
 
 
 def _columns(values: Mapping[str, Any], make: Callable[[str, Any], Column]) -> list[Column]:

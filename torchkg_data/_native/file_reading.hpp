@@ -1,0 +1,41 @@
+// Reads from a position of an open file, which several threads may do at once.
+#pragma once
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdint>
+#include <system_error>
+
+#ifndef _WIN32
+#include <unistd.h>
+#endif
+
+namespace tkd {
+
+// Returns the number of bytes read, which is `size` unless the file ends first.
+inline uint64_t read_at([[maybe_unused]] int file, [[maybe_unused]] uint64_t position, [[maybe_unused]] uint8_t* out,
+                        [[maybe_unused]] uint64_t size) {
+#ifdef _WIN32
+    // Python has no os.pread there, and so reads the bytes itself.
+    throw std::system_error(ENOSYS, std::generic_category());
+#else
+    uint64_t done = 0;
+    while (done < size) {
+        const ssize_t got = pread(file, out + done, std::min<uint64_t>(size - done, 1 << 30), off_t(position + done));
+        if (got == 0) break;
+        if (got < 0 && errno != EINTR) throw std::system_error(errno, std::generic_category());
+        done += std::max<ssize_t>(got, 0);
+    }
+    return done;
+#endif
+}
+
+// Consecutive records of a plain file, yet to be read. Each thread reads those that it decodes, which
+// shares out the copying and leaves the bytes in that core's cache.
+struct Unread {
+    int file = -1;
+    uint64_t origin = 0;  // the offset, among all the dataset's files, of this one's first byte
+    uint64_t end = 0;     // and that of the end of the last record
+};
+
+}  // namespace tkd
