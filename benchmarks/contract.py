@@ -12,7 +12,7 @@ def overhead(kg, rounds):
     """Batches of one row, so that little but the contract is left."""
     dataset = tkd.NormalSamplingDataset(tkd.KnowledgeGraph(kg.train[:1000]), 1)
     marked = tkd.NormalSamplingDataset(dataset.kg, 1, mark_repeats=True)
-    sample = dataset._sampler.sample
+    prepare = dataset._sampler.prepare
     sources = {
         "the dataset": dataset,
         "dataset.loader()": dataset.loader(),
@@ -20,7 +20,9 @@ def overhead(kg, rounds):
         "a plain DataLoader": DataLoader(dataset, batch_size=None),
     }
     contenders = {name: per_batch(source.__iter__) for name, source in sources.items()}
-    contenders["bare"] = per_batch(lambda: (sample(0, n, 1, "normal", 1) for n in range(1000)))
+    contenders["bare"] = per_batch(
+        lambda: (prepare(0, n, 1, "normal", 1).arrays() for n in range(1000))
+    )
     times = medians(contenders, rounds)
     rows = [{"Through": name, "Added": duration(times[name] - times["bare"])} for name in sources]
     print_table("Time added to a bare call of the native sampler, tensors included", rows)

@@ -6,7 +6,7 @@ from libc.stdint cimport uint32_t
 
 
 cdef extern from "pool.hpp" namespace "tkd" nogil:
-    void run_tasks(Task, void*, uint32_t, uint32_t) noexcept
+    Parallel with_threads(uint32_t) noexcept
     void forget_pool_after_fork()
     int best_cpu_path()
 
@@ -17,10 +17,7 @@ CPU_PATHS = ("portable", "avx2", "avx512")
 
 
 cdef Parallel parallel(uint32_t threads) noexcept nogil:
-    cdef Parallel result
-    result.run = run_tasks
-    result.threads = threads if threads else 1
-    return result
+    return with_threads(threads)
 
 
 def supported_cpu_paths():

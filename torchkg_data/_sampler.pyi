@@ -1,4 +1,4 @@
-from typing import Any, final
+from typing import Any, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,6 +7,13 @@ ORDERS: tuple[str, ...]
 
 @final
 class Arena: ...
+
+@type_check_only
+class Sampling:
+    def start(self) -> None: ...
+    def wait(self) -> None: ...
+    def arrays(self) -> dict[str, Any]: ...
+    def tensors(self) -> dict[str, Any]: ...
 
 @final
 class Sampler:
@@ -28,7 +35,7 @@ class Sampler:
         order: str,
         grouped: bool,
     ) -> None: ...
-    def sample(
+    def prepare(
         self,
         epoch: int,
         first: int,
@@ -36,4 +43,4 @@ class Sampler:
         mode: str,
         threads: int,
         chosen: NDArray[np.uint32] | None = None,
-    ) -> dict[str, Any]: ...
+    ) -> Sampling: ...

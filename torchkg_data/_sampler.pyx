@@ -1,11 +1,14 @@
 """Wraps the sampling core: allocates a batch, and fills it without the GIL."""
 
+cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
+from libcpp.memory cimport unique_ptr
 
 from torchkg_data._pool cimport Parallel, parallel
 
 import numpy as np
+import torch
 
 from torchkg_data._pool import cpu_path
 from torchkg_data.errors import DataError
@@ -61,7 +64,10 @@ cdef extern from "sampler.hpp" namespace "tkd" nogil:
         uint64_t chunk, rows, negatives
         int mode
 
-    bint fill_batch(const SamplerSettings&, uint64_t, uint64_t, const uint32_t*, const Output&, Parallel) except +
+    cdef cppclass BatchFiller:
+        BatchFiller(const SamplerSettings&, uint64_t, uint64_t, const uint32_t*, const Output&, Parallel) except +
+        void start()
+        bint wait() except +
 
 
 ORDERS = ("in order", "shuffled", "with replacement")
@@ -70,6 +76,7 @@ ORDERS = ("in order", "shuffled", "with replacement")
 cdef uint32_t[3] NO_ANSWERS = [1, 0, 0]
 
 cdef object empty = np.empty
+cdef object from_numpy = torch.from_numpy
 cdef object ndarray = np.ndarray
 cdef object INT64 = np.dtype(np.int64)
 cdef object BOOL = np.dtype(bool)
@@ -101,6 +108,37 @@ cdef class Arena:
         array = ndarray(shape, dtype, self.memory, self.used)
         self.used += size
         return array
+
+
+@cython.internal
+@cython.no_gc  # The collector would free what this holds before it had stopped the threads.
+cdef class Sampling:
+    """A batch being made: a Job of loading/ahead.py."""
+
+    cdef unique_ptr[BatchFiller] filler
+    cdef object sampler, chosen
+    cdef dict batch
+
+    def __dealloc__(self):
+        self.filler.reset()
+
+    def start(self):
+        with nogil:
+            self.filler.get().start()
+
+    def wait(self):
+        cdef bint sound
+        with nogil:
+            sound = self.filler.get().wait()
+        if not sound:
+            raise DataError("the graph is damaged: its triples and their index disagree")
+
+    def arrays(self):
+        self.wait()
+        return self.batch
+
+    def tensors(self):
+        return {key: value if key == "mode" else from_numpy(value) for key, value in self.arrays().items()}
 
 
 cdef class Sampler:
@@ -213,7 +251,7 @@ cdef class Sampler:
         index.stride = links.strides[0] // 4
         return 0
 
-    def sample(
+    def prepare(
         self,
         uint64_t epoch,
         uint64_t first,
@@ -222,7 +260,7 @@ cdef class Sampler:
         uint32_t threads,
         const uint32_t[::1] chosen=None,
     ):
-        """The batch of an epoch's positions `first` to `first + rows`, as fresh NumPy arrays.
+        """Allocates the batch of an epoch's positions `first` to `first + rows`.
 
         Its positives are the `chosen` rows, if there are any.
         """
@@ -232,7 +270,6 @@ cdef class Sampler:
                 raise ValueError("there must be a chosen triple for each row")
             choices = &chosen[0]
         cdef Output out
-        cdef bint sound
         if self.borrowed is None:
             raise ValueError("the sampler was not initialised")
         out.rows = rows
@@ -249,11 +286,12 @@ cdef class Sampler:
             raise MemoryError(f"a batch of {rows} x {out.negatives} negatives is too large")
         batch = allocate_shared(&out) if out.chunk else allocate_grouped(&out) if self.grouped else allocate_flat(&out)
         batch["mode"] = mode
-        with nogil:
-            sound = fill_batch(self.settings, epoch, first, choices, out, parallel(threads))
-        if not sound:
-            raise DataError("the graph is damaged: its triples and their index disagree")
-        return batch
+        cdef Sampling job = Sampling.__new__(Sampling)
+        job.sampler, job.batch = self, batch
+        if choices:
+            job.chosen = chosen
+        job.filler.reset(new BatchFiller(self.settings, epoch, first, choices, out, parallel(threads)))
+        return job
 
 
 cdef dict allocate_flat(Output* out):

@@ -58,7 +58,7 @@ def test_resuming_makes_no_batch_that_it_skips(case, epochs, monkeypatch):
     dataset, steps = case.make(), []
     dataset.load_state_dict(states_of_two_epochs(case.make())[len(dataset) - 1])
     fill = dataset._fill
-    monkeypatch.setattr(dataset, "_fill", lambda *key: steps.append(key[-1]) or fill(*key))
+    monkeypatch.setattr(dataset, "_fill", lambda *key: steps.append(key[2]) or fill(*key))
     assert epoch(dataset) == epochs[0][-1:]
     assert steps == [len(dataset) - 1]
 

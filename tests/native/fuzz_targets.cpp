@@ -5,6 +5,7 @@
 
 #include "decoder.hpp"
 #include "id_text.hpp"
+#include "pool.hpp"
 #include "sampler.hpp"
 #include "survey.hpp"
 
@@ -12,10 +13,7 @@ using namespace tkd;
 
 namespace {
 
-const Parallel kInline = {[](Task task, void* context, uint32_t count, uint32_t) {
-                              for (uint32_t i = 0; i < count; ++i) task(context, i);
-                          },
-                          1};
+const Parallel kInline = with_threads(1);
 
 void require(bool holds) {
     if (!holds) std::abort();
@@ -41,7 +39,7 @@ void framing(Bytes input) {
 
 // Returns the numbers that were decoded, or nothing for a fault. The record is read twice, as the
 // second row, which can foresee its keys, takes a shorter way. Both must come to the same.
-std::vector<int64_t> decode(const FeatureSpec& spec, const Pieces& pieces, int cpu_path) {
+std::vector<int64_t> decode(const FeatureSpec& spec, const Pieces& pieces, int cpu_path, bool copied) {
     const FeatureTable table({spec});
     const int64_t offsets[2] = {};
     BatchDecoder decoder(&table, pieces, offsets, 2, cpu_path, kInline);
@@ -51,13 +49,15 @@ std::vector<int64_t> decode(const FeatureSpec& spec, const Pieces& pieces, int c
     Target& target = decoder.targets[0];
     target = {values.data(), spec.fixed_size() ? nullptr : value_offsets, spec.sequence ? step_offsets : nullptr,
               nullptr};
+    if (copied) decoder.copy_records();
     const bool sound = decoder.first_pass();
     require(decoder.findings[0].fault == decoder.findings[1].fault);
     if (!sound) return {};
     std::vector<int64_t> step_values(step_offsets[2] + 1);
     if (!spec.fixed_size()) target.values = (values = std::vector<uint8_t>(value_offsets[2] * width)).data();
     if (spec.sequence && spec.length < 0) target.step_values = step_values.data();
-    require(decoder.second_pass() && value_offsets[2] == 2 * value_offsets[1]);
+    decoder.second_pass();
+    require(value_offsets[2] == 2 * value_offsets[1]);
     std::vector<int64_t> result = {value_offsets[1]};
     for (size_t at = 0; at < values.size(); at += width) {
         const Bytes text = spec.kind == kBytes ? load_word<Bytes>(&values[at]) : Bytes{&values[at], width};
@@ -83,7 +83,7 @@ void example(Bytes input) {
                               bool(choice & 8),
                               choice & 16 ? (choice & 64 ? 1 : 5) : -1,
                               choice & 32 ? zeros : nullptr};
-    require(decode(spec, pieces, kPortable) == decode(spec, pieces, best_cpu_path()));
+    require(decode(spec, pieces, kPortable, size & 1) == decode(spec, pieces, best_cpu_path(), size & 2));
     const int64_t offset = 0;
     require(Survey().add(pieces, &offset, 1, kPortable));
 }
@@ -111,7 +111,7 @@ void sampler(Bytes input) {
     const bool shared = (input.data[2] & 3) == 3;
     const Output out = {
         {positives.data(), negatives.data()}, nullptr, shared ? mask.data() : nullptr, 1, kRows, kNegatives, mode};
-    fill_batch(settings, input.data[3], 0, nullptr, out, kInline);
+    BatchFiller(settings, input.data[3], 0, nullptr, out, kInline).wait();
 }
 
 }  // namespace

@@ -4,18 +4,28 @@
 
 #include "pool.hpp"
 
+bool all_once(const std::vector<int>& runs) {
+    return std::all_of(runs.begin(), runs.end(), [](int count) { return count == 1; });
+}
+
 int main() {
     std::atomic<int> wrong{0};
     std::vector<std::thread> callers;
     for (uint32_t caller = 0; caller < 3; ++caller)
         callers.emplace_back([&wrong, caller] {
             for (uint32_t round = 0; round < 4000; ++round) {
-                std::vector<int> runs(round % 70);
-                tkd::Parallel{tkd::run_tasks, 1 + (round + caller) % 7}.for_each(uint32_t(runs.size()),
-                                                                                 [&](uint32_t task) { ++runs[task]; });
-                wrong += std::count(runs.begin(), runs.end(), 1) != std::ptrdiff_t(runs.size());
+                const tkd::Parallel parallel = tkd::with_threads(1 + (round + caller) % 7);
+                std::vector<int> early(round % 50), runs(round % 70);
+                tkd::Errand errand(parallel, uint32_t(early.size()), [&](uint32_t task) { ++early[task]; });
+                errand.start();
+                if (round % 3) {
+                    parallel.for_each(uint32_t(runs.size()), [&](uint32_t task) { ++runs[task]; });
+                    wrong += !all_once(runs);
+                }
+                // The others are called off.
+                if (round % 5) errand.wait(), wrong += !all_once(early);
                 // Long enough for the helpers to fall asleep.
-                if (round % 50 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+                if (round % 49 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
             }
         });
     for (std::thread& caller : callers) caller.join();

@@ -45,6 +45,12 @@ TKD_INLINE void keep_scalar() {
 #endif
 }
 
+// The address need not be within any object.
+TKD_INLINE void prefetch_past(const void* start, [[maybe_unused]] uint64_t bytes) {
+    [[maybe_unused]] const uintptr_t address = reinterpret_cast<uintptr_t>(start);
+    TKD_PREFETCH(reinterpret_cast<const void*>(address + bytes));
+}
+
 // Tells the core that this is a spin loop.
 inline void cpu_relax() {
 #ifdef TKD_X86

@@ -1,7 +1,7 @@
 // Decodes a batch of records into columns.
 //
-// The first pass checks each record, fills the columns of fixed size and measures the others. The
-// caller then allocates those, and the second pass fills them.
+// The first pass, which may be started early, checks each record, fills the columns of fixed size and measures the
+// others. The caller then allocates those, and the second pass fills them.
 #pragma once
 
 #include <memory>
@@ -43,7 +43,8 @@ class BatchDecoder {
           offsets_(offsets),
           rows_(rows),
           cpu_path_(cpu_path),
-          parallel_(parallel.limited(rows, kTaskRows)) {
+          parallel_(parallel.limited(rows, kTaskRows)),
+          first_pass_(parallel_, tasks(), [this](uint32_t task) { read_records(task); }) {
         for (size_t f = 0; f < targets.size(); ++f)
             if (!table->specs()[f].fixed_size()) deferred_.push_back(uint32_t(f));
         kept_.resize(deferred_.size() * rows);
@@ -56,28 +57,18 @@ class BatchDecoder {
             uint64_t(offsets_[rows_ - 1]) > unread.end)
             throw std::invalid_argument("the records to read must be in order, and within their file");
         unread_ = unread;
-        buffer_.reset(new uint8_t[unread.end - offsets_[0] + (rows_ / kTaskRows + 1) * kPadding]);
+        buffer_.reset(new uint8_t[unread.end - offsets_[0] + tasks() * kPadding]);
     }
+
+    // Makes the first pass copy each record before it checks it, as a mapped file's bytes may change.
+    void copy_records() { copies_.resize(tasks()); }
+
+    void start() { first_pass_.start(); }
 
     // Returns whether every record is sound. If so, the targets' offsets are complete.
     bool first_pass() {
-        const bool sound = for_each_task([this](uint32_t start, uint32_t end) {
-            std::vector<Bytes> values(targets.size());
-            std::vector<int32_t> successors(targets.size() + 1, -1);
-            Bytes found[kTaskRows];
-            if (unread_.file >= 0) {
-                read_rows(start, end, found);
-            } else {
-                for (uint32_t row = start; row < end; ++row) {
-                    found[row - start] = pieces_.from(offsets_[row]);
-                    TKD_PREFETCH(found[row - start].data);
-                }
-            }
-            for (uint32_t row = start; row < end; ++row) {
-                if (row + kAhead < end && unread_.file < 0) prefetch(found[row + kAhead - start]);
-                report(row, read_record(row, end - row - 1, found[row - start], values.data(), successors.data() + 1));
-            }
-        });
+        first_pass_.wait();
+        const bool sound = sound_.load();
         for (const Target& target : targets)
             for (int64_t* offsets : {target.value_offsets, target.step_offsets})
                 if (offsets && sound) {
@@ -87,16 +78,14 @@ class BatchDecoder {
         return sound;
     }
 
-    // Fails only if a mapped file changed since the first pass.
-    bool second_pass() {
-        return deferred_.empty() || for_each_task([this](uint32_t start, uint32_t end) {
-                   const Bytes* value = &kept_[start * deferred_.size()];
-                   for (uint32_t row = start; row < end; ++row)
-                       for (const uint32_t f : deferred_)
-                           if (dispatch(table_->specs()[f], targets[f], {row, true, bool(vectors_[row])}, *value++)
-                                   .fault)
-                               report(row, {kDataChecksum, -1, 0});
-               });
+    void second_pass() {
+        if (deferred_.empty()) return;
+        parallel_.for_each(tasks(), [this](uint32_t task) {
+            const Bytes* value = &kept_[task * kTaskRows * deferred_.size()];
+            for (uint32_t row = task * kTaskRows; row < end_of(task); ++row)
+                for (const uint32_t f : deferred_)
+                    dispatch(table_->specs()[f], targets[f], {row, true, bool(vectors_[row])}, *value++);
+        });
     }
 
     std::vector<Bytes> records;  // if there is no table
@@ -113,13 +102,49 @@ class BatchDecoder {
         bool second, vectors;
     };
 
-    template <class Body>
-    bool for_each_task(Body body) {
-        parallel_.for_each((rows_ - 1) / kTaskRows + 1, [&](uint32_t task) {
-            const uint32_t start = task * kTaskRows;
-            body(start, start + std::min(kTaskRows, rows_ - start));
-        });
-        return sound_.load();
+    uint32_t tasks() const { return (rows_ - 1) / kTaskRows + 1; }
+    uint32_t end_of(uint32_t task) const { return std::min(rows_, (task + 1) * kTaskRows); }
+
+    void read_records(uint32_t task) {
+        const uint32_t start = task * kTaskRows, end = end_of(task);
+        Bytes found[kTaskRows];
+        if (unread_.file >= 0) {
+            read_rows(start, end, found);
+        } else {
+            for (uint32_t row = start; row < end; ++row) {
+                found[row - start] = pieces_.from(offsets_[row]);
+                TKD_PREFETCH(found[row - start].data);
+            }
+            if (!copies_.empty()) copies_[task] = copy_rows(found, end - start);
+        }
+        std::vector<Bytes> values(targets.size());
+        std::vector<int32_t> successors(targets.size() + 1, -1);
+        const bool far = unread_.file < 0 && copies_.empty();
+        for (uint32_t row = start; row < end; ++row) {
+            if (far && row + kAhead < end) prefetch(found[row + kAhead - start]);
+            report(row, read_record(row, end - row - 1, found[row - start], values.data(), successors.data() + 1));
+        }
+    }
+
+    // Points `found` at copies. Of a record whose length cannot be trusted, the header is enough.
+    std::unique_ptr<uint8_t[]> copy_rows(Bytes* found, uint32_t count) const {
+        uint64_t total = kPadding;
+        for (Bytes* record = found; record < found + count; total += record++->size) {
+            const bool sound = record->size >= kHeaderBytes && header_is_sound(record->data, cpu_path_);
+            const uint64_t length = sound ? load_word<uint64_t>(record->data) : 0;
+            record->size = std::min(record->size, kFrameBytes + (length <= INT32_MAX ? length : 0));
+            prefetch(*record);
+        }
+        std::unique_ptr<uint8_t[]> copy(new uint8_t[total]);
+        uint8_t* out = copy.get();
+        for (Bytes* record = found; record < found + count; ++record) {
+            const uint64_t size = record->size;
+            std::copy_n(record->data, size, out);
+            *record = {out, total};
+            out += size, total -= size;
+        }
+        std::memset(out, 0, kPadding);
+        return copy;
     }
 
     // A task's bytes are followed by padding of their own, so that none loads what another is storing.
@@ -271,10 +296,7 @@ class BatchDecoder {
         if (spec.sequence && !value.data && spec.length >= 0 && !spec.defaults) return {kMissing, 0, 0};
         if (!(spec.sequence ? for_each_step(value, add_cell) : add_cell(value)))
             return finding.fault ? finding : Finding{kMalformed, 0, 0};
-        if (second) {
-            const bool same = values == room && (!spec.sequence || steps == extent(target.step_offsets));
-            return {same ? kSound : kDataChecksum, 0, 0};
-        }
+        if (second) return {};
         target.value_offsets[row + 1] = int64_t(values);
         if (spec.sequence) target.step_offsets[row + 1] = int64_t(steps);
         return {};
@@ -302,10 +324,12 @@ class BatchDecoder {
     const Parallel parallel_;
     Unread unread_;
     std::unique_ptr<uint8_t[]> buffer_;
+    std::vector<std::unique_ptr<uint8_t[]>> copies_;  // of each task's records
     std::atomic<bool> sound_{true};
     std::vector<uint8_t> vectors_;    // for each record, as in Sink
     std::vector<uint32_t> deferred_;  // the features that the second pass fills
     std::vector<Bytes> kept_;         // where each record has them
+    Errand first_pass_;
 };
 
 }  // namespace tkd

@@ -96,9 +96,7 @@ class BatchEncoder {
     // Fetches where the next task has this cell. Many columns, each read backwards in short steps, are
     // more than the processor foresees.
     static TKD_INLINE void prefetch_ahead(const void* cell, uint64_t size) {
-        const uintptr_t ahead = reinterpret_cast<uintptr_t>(cell) + kTaskRows * size;
-        for (uint64_t at = 0; at < std::min<uint64_t>(size, 512); at += 64)
-            TKD_PREFETCH(reinterpret_cast<const void*>(ahead + at));
+        for (uint64_t at = 0; at < std::min<uint64_t>(size, 512); at += 64) prefetch_past(cell, kTaskRows * size + at);
     }
 
     TKD_INLINE void record(BackwardWriter& out, int64_t row) const {

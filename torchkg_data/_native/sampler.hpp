@@ -35,28 +35,36 @@ class BatchFiller {
    public:
     // `first` is the position in the epoch of the batch's first row. `chosen` overrules the order.
     BatchFiller(const SamplerSettings& settings, uint64_t epoch, uint64_t first, const uint32_t* chosen,
-                const Output& out)
+                const Output& out, Parallel parallel)
         : settings_(settings),
           out_(out),
           chosen_(chosen),
           first_(first),
           positives_key_(stream_key(settings.seed, epoch, kPositives)),
           negatives_key_(stream_key(settings.seed, epoch, kNegatives)),
-          permutation_(stream_key(settings.seed, epoch, kOrder), settings.size) {}
+          permutation_(stream_key(settings.seed, epoch, kOrder), settings.size),
+          blocks_(parallel.limited(out.rows * (out.negatives + kPositiveCost), kGrain),
+                  uint32_t((out.rows + kBlock - 1) / kBlock), [this](uint32_t b) {
+                      if (!dispatch(uint64_t(b) * kBlock)) sound_.store(false, std::memory_order_relaxed);
+                  }) {
+        if (out.mask)
+            draw_shared(out, stream_key(settings.seed, epoch, kShared), first, settings.entities,
+                        settings.weighted[kHead], settings.shared_weight);
+    }
+
+    void start() { blocks_.start(); }
 
     // Returns false if the triples and their index disagree, as those of a damaged file may.
-    bool run(Parallel parallel) {
-        // A positive costs about as much as this many negatives. A thread is worth its share of a
-        // batch from about ten microseconds of them.
-        constexpr uint64_t kPositiveCost = 16, kGrain = 8192;
-        const uint32_t blocks = uint32_t((out_.rows + kBlock - 1) / kBlock);
-        parallel.limited(out_.rows * (out_.negatives + kPositiveCost), kGrain).for_each(blocks, [this](uint32_t b) {
-            if (!dispatch(uint64_t(b) * kBlock)) sound_.store(false, std::memory_order_relaxed);
-        });
+    bool wait() {
+        blocks_.wait();
         return sound_.load();
     }
 
    private:
+    // A positive costs about as much as this many negatives. A thread is worth its share of a batch
+    // from about ten microseconds of them.
+    static constexpr uint64_t kPositiveCost = 16, kGrain = 8192;
+
     bool dispatch(uint64_t start) const {
 #ifdef TKD_X86
         if (settings_.cpu_path == kAvx512) return fill_avx512(start);
@@ -165,9 +173,13 @@ class BatchFiller {
             return true;
         }
         const uint32_t ids = candidates(slot), last = uint32_t(index.size - 1);
-        for (uint32_t i = 0; i < count; ++i)
+        for (uint32_t i = 0; i < count; ++i) {
             column.filter[i] = std::min(index.links[size_t(rows[i]) * index.stride], last);
-        for (uint32_t i = 0; i < count; ++i) column.count[i] = index.words[column.filter[i]];
+            // The count, and all of a filter of the usual size.
+            prefetch_past(index.words + column.filter[i], 0);
+            prefetch_past(index.words + column.filter[i], 64);
+        }
+        for (uint32_t i = 0; i < count; ++i, keep_scalar()) column.count[i] = index.words[column.filter[i]];
         bool sound = true;
         for (uint32_t i = 0; i < count; ++i) {
             const uint32_t log2 = filter_log2(column.count[i], ids);
@@ -228,14 +240,7 @@ class BatchFiller {
     const uint64_t first_, positives_key_, negatives_key_;
     const Permutation permutation_;
     std::atomic<bool> sound_{true};
+    Errand blocks_;
 };
-
-inline bool fill_batch(const SamplerSettings& settings, uint64_t epoch, uint64_t first, const uint32_t* chosen,
-                       const Output& out, Parallel parallel) {
-    if (out.mask)
-        draw_shared(out, stream_key(settings.seed, epoch, kShared), first, settings.entities, settings.weighted[kHead],
-                    settings.shared_weight);
-    return BatchFiller(settings, epoch, first, chosen, out).run(parallel);
-}
 
 }  // namespace tkd

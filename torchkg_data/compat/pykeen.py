@@ -65,6 +65,8 @@ class NegativeSampler(pykeen.sampling.NegativeSampler):
             native, codes = self._make(self._graph(np.concatenate([self._kg.train, positives])))
             rows = np.searchsorted(codes, wanted)
         seed = int(torch.randint(2**62, (), device="cpu"))
-        drawn = native.sample(seed, 0, len(rows), "normal", thread_count(), rows.astype(np.uint32))
+        drawn = native.prepare(
+            seed, 0, len(rows), "normal", thread_count(), rows.astype(np.uint32)
+        ).arrays()
         negatives = torch.from_numpy(drawn["negatives"]).to(positive_batch.device)
         return negatives.view(*positive_batch.shape[:-1], self.num_negs_per_pos, 3)

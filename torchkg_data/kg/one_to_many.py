@@ -10,6 +10,7 @@ from torchkg_data.kg._answers import answer_pairs
 from torchkg_data.kg.answers import SIDES, answer_table
 from torchkg_data.kg.batches import OneToManyBatch
 from torchkg_data.kg.graph import KnowledgeGraph, require_graph
+from torchkg_data.loading.ahead import Ahead
 from torchkg_data.loading.dataset import BatchDataset, contract_options
 from torchkg_data.loading.plan import Plan
 
@@ -70,7 +71,7 @@ class OneToManyDataset(BatchDataset[OneToManyBatch]):
     def _fingerprint(self) -> str:
         return self.kg._fingerprint()
 
-    def _fill(self, plan: Plan, epoch: int, step: int) -> dict[str, Any]:
+    def _fill(self, plan: Plan, epoch: int, step: int, ahead: Ahead) -> dict[str, Any]:
         rows = self._rows(epoch, *plan.span(step))
         entities, relations = np.divmod(self._keys.take(rows), self.kg.num_relations)
         batch = {"entities": entities, "relations": relations, "predicts_head": rows < self._heads}

@@ -16,6 +16,7 @@ from torchkg_data.kg.batches import LinkPredictionBatch
 from torchkg_data.kg.graph import KnowledgeGraph, require_graph
 from torchkg_data.kg.pools import find_pools, pools_digest
 from torchkg_data.kg.triples import RELATION, SPLITS
+from torchkg_data.loading.ahead import Ahead
 from torchkg_data.loading.dataset import BatchDataset, contract_options
 from torchkg_data.loading.plan import Plan
 
@@ -84,7 +85,7 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
         others = (split for split in SPLITS if split != self._split)
         return "; ".join(map(self.kg._fingerprint, (self._split, *others))) + self._limits
 
-    def _fill(self, plan: Plan, epoch: int, step: int) -> dict[str, Any]:
+    def _fill(self, plan: Plan, epoch: int, step: int, ahead: Ahead) -> dict[str, Any]:
         rows = self._rows(epoch, *plan.span(step))
         triples = getattr(self.kg, self._split)[rows].astype(np.int64)
         batch = {"triples": triples}

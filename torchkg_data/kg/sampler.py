@@ -91,7 +91,7 @@ class NegativeSampler:
         }
         arrays = {columns: index.arrays() for columns, index in indexes.items()}
         coin = settings.bernoulli and settings.neg_ent and not settings.sides
-        self.sample = Sampler(
+        self.prepare = Sampler(
             graph.train,
             graph.num_entities,
             graph.num_relations,
@@ -106,7 +106,7 @@ class NegativeSampler:
             seed=settings.seed,
             order=settings.order,
             grouped=settings.grouped,
-        ).sample
+        ).prepare
         return indexes
 
     def _require_replacement(self, index: AnswerIndex | None, columns: tuple[int, ...]) -> None:
@@ -134,7 +134,7 @@ class NegativeSampler:
         raise DataError(f"no negative can replace the {place} of the triple {triple}: {cause}")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name != "sample"}
+        return {name: value for name, value in self.__dict__.items() if name != "prepare"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from torch import from_numpy
@@ -15,8 +15,12 @@ from torchkg_data.kg.graph import KnowledgeGraph, require_graph
 from torchkg_data.kg.pools import find_pools, pools_digest
 from torchkg_data.kg.sampler import ENTITIES, MAX_NEGATIVES, NegativeSampler, SamplerSettings
 from torchkg_data.kg.triples import HEAD, SPLITS, TAIL, Triples, as_triples, check_range
+from torchkg_data.loading.ahead import Ahead
 from torchkg_data.loading.dataset import BatchDataset, contract_options
 from torchkg_data.loading.plan import Plan
+
+if TYPE_CHECKING:
+    from torchkg_data._sampler import Sampling
 
 Layout = Literal["flat", "grouped"]
 
@@ -96,17 +100,17 @@ class _SamplingDataset(BatchDataset[Any]):
     def _fingerprint(self) -> str:
         return self.kg._fingerprint()
 
-    def _fill(self, plan: Plan, epoch: int, step: int) -> dict[str, Any]:
-        first, count = plan.span(step)
+    def _prepare(self, plan: Plan, epoch: int, step: int) -> "Sampling":
         mode: Mode = "normal"
         if self._sides:
             mode = "head_batch" if (epoch + step) % 2 else "tail_batch"
-        batch = self._sampler.sample(epoch, first, count, mode, plan.threads)
+        first, count = plan.span(step)
+        return self._sampler.prepare(epoch, first, count, mode, plan.threads)
+
+    def _fill(self, plan: Plan, epoch: int, step: int, ahead: Ahead) -> dict[str, Any]:
+        batch = self._finish(ahead, self._prepare, plan, epoch, step).tensors()
         if self.subsampling:
-            batch["weights"] = self._weights.take(self._rows(epoch, first, count))
-        for key, value in batch.items():
-            if key != "mode":
-                batch[key] = from_numpy(value)
+            batch["weights"] = from_numpy(self._weights.take(self._rows(epoch, *plan.span(step))))
         return batch
 
 

@@ -1,6 +1,6 @@
 """The base of every dataset: it turns a pure function of (epoch, step) into passes."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch.utils.data import IterableDataset, get_worker_info
 from torchkg_data._arguments import flag, integer, seed_value
 from torchkg_data._threads import thread_count
 from torchkg_data.loading._order import shuffled_rows
+from torchkg_data.loading.ahead import Ahead, SomeJob
 from torchkg_data.loading.clock import EpochClock, Position
 from torchkg_data.loading.loader import Loader
 from torchkg_data.loading.plan import Plan, process_group_place
@@ -71,9 +72,24 @@ class BatchDataset(IterableDataset[Batch]):
         """A short text that differs for other data, and is the same on every machine."""
         raise NotImplementedError
 
-    def _fill(self, plan: Plan, epoch: int, step: int) -> dict[str, Any]:
-        """The batch at `plan.span(step)`, which must depend on nothing but the arguments."""
+    def _fill(self, plan: Plan, epoch: int, step: int, ahead: Ahead) -> dict[str, Any]:
+        """The batch at `plan.span(step)`, which must depend on nothing but those and the epoch.
+
+        `ahead` belongs to the pass, and is for `_finish`.
+        """
         raise NotImplementedError
+
+    @staticmethod
+    def _finish(
+        ahead: Ahead,
+        prepare: Callable[[Plan, int, int], SomeJob],
+        plan: Plan,
+        epoch: int,
+        step: int,
+    ) -> SomeJob:
+        """This step's job, done. If there are threads to spare, they begin the next step's."""
+        more = plan.threads > 1 and step + 1 < plan.steps
+        return ahead.finish(prepare, (plan, epoch, step), (plan, epoch, step + 1) if more else None)
 
     def _declare(self, **settings: Any) -> None:
         """Make JSON-safe settings read-only attributes, which a loaded state must agree with."""
@@ -102,8 +118,8 @@ class BatchDataset(IterableDataset[Batch]):
         """The name of our own class, so that a state also serves a user's subclass of it."""
         return next(c for c in type(self).__mro__ if c.__module__.startswith("torchkg_")).__name__
 
-    def _batch(self, plan: Plan, epoch: int, step: int) -> Batch:
-        batch = self._fill(plan, epoch, step)
+    def _batch(self, plan: Plan, epoch: int, step: int, ahead: Ahead) -> Batch:
+        batch = self._fill(plan, epoch, step, ahead)
         if self.mark_repeats and "repeated" not in batch:
             first, count = plan.span(step)
             batch["repeated"] = torch.from_numpy(np.arange(first, first + count) >= self._size)
@@ -143,7 +159,8 @@ class BatchDataset(IterableDataset[Batch]):
         """Hands out an epoch's batches, from `made` if workers make them, and keeps count."""
         steps = range(start, plan.steps, stride)
         if made is None:
-            made = (self._batch(plan, epoch, step) for step in steps)
+            ahead = Ahead()
+            made = (self._batch(plan, epoch, step, ahead) for step in steps)
         for step, batch in zip(steps, made, strict=True):
             self._delivered = (self._clock.moves, epoch, step + stride)
             yield batch

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import torch
 from torch.utils.data import DataLoader, Dataset, default_convert
 
+from torchkg_data.loading.ahead import Ahead
 from torchkg_data.loading.plan import Plan
 from torchkg_data.loading.state import write_state
 
@@ -112,10 +113,10 @@ class _Steps(Dataset[Batch]):
     """The dataset as a map from (plan, epoch, step) to a batch."""
 
     def __init__(self, dataset: "BatchDataset[Batch]") -> None:
-        self.dataset = dataset
+        self.dataset, self._ahead = dataset, Ahead()
 
     def __getitem__(self, key: tuple[Plan, int, int]) -> Batch:
-        return self.dataset._batch(*key)
+        return self.dataset._batch(*key, self._ahead)
 
 
 class _Keys:

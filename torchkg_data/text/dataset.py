@@ -9,6 +9,7 @@ import torch
 
 from torchkg_data._arguments import integer
 from torchkg_data._io.progress import Progress
+from torchkg_data.loading.ahead import Ahead
 from torchkg_data.loading.dataset import BatchDataset, contract_options
 from torchkg_data.loading.plan import Plan
 from torchkg_data.text import bucketing
@@ -112,7 +113,7 @@ class DependencyDataset(BatchDataset[DependencyBatch]):
             order = self._order = ((epoch, plan.world_size), rows, batches)
         return order[1:]
 
-    def _fill(self, plan: Plan, epoch: int, step: int) -> dict[str, Any]:
+    def _fill(self, plan: Plan, epoch: int, step: int, ahead: Ahead) -> dict[str, Any]:
         rows, batches = self._epoch_order(plan, epoch)
         first, count = plan.span(step)
         if self.max_tokens is not None:

@@ -1,5 +1,6 @@
 """Wraps the decoder of Examples: allocates a batch's arrays, and fills them without the GIL."""
 
+cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.ref cimport Py_XDECREF, Py_XINCREF, PyObject
@@ -70,8 +71,10 @@ cdef extern from "decoder.hpp" namespace "tkd" nogil:
     cdef cppclass BatchDecoder:
         BatchDecoder(const FeatureTable*, const Pieces&, const int64_t*, uint32_t, int, Parallel) except +
         void read_from(const Unread&) except +
+        void copy_records() except +
+        void start()
         bint first_pass() except +raise_native_error
-        bint second_pass() except +
+        void second_pass() except +
         vector[Bytes] records
         vector[Finding] findings
         vector[Target] targets
@@ -159,41 +162,29 @@ cdef class Decoder:
             array[:length] = defaults
         return address(array)
 
-    def decode(self, source, const int64_t[::1] offsets not None, uint32_t threads):
-        """The batch of the records at `offsets`. Raises RecordFaults with every bad one.
+    def prepare(self, source, const int64_t[::1] offsets not None, uint32_t threads):
+        """Allocates the batch of the records at `offsets`, as far as its size is known.
 
         `source` is a Window that holds them, or the Unread part of a file.
         """
         cdef Window window = source if isinstance(source, Window) else NOTHING
-        cdef Unread unread
         cdef Py_ssize_t rows = offsets.shape[0]
         if not 0 < rows < 2**31:
             raise ValueError("the number of records is out of range")
-        cdef unique_ptr[BatchDecoder] owner
-        owner.reset(
+        cdef Decoding job = Decoding.__new__(Decoding)
+        job.decoder, job.source, job.offsets = self, source, offsets
+        job.native.reset(
             new BatchDecoder(self.table.get(), window.pieces, &offsets[0], rows, self.cpu_path, parallel(threads))
         )
-        cdef BatchDecoder* batch = owner.get()
+        cdef BatchDecoder* batch = job.native.get()
+        cdef Unread unread
         if window is NOTHING:
-            unread.file, unread.origin, unread.end = source
+            unread.file, unread.origin, unread.end = source.file.descriptor, source.origin, source.end
             batch.read_from(unread)
-        cdef size_t f
-        cdef bint sound
-        cdef list arrays = [self.allocate(f, &batch.targets[f], rows) for f in range(self.specs.size())]
-        with nogil:
-            sound = batch.first_pass()
-        if not sound:
-            raise_faults(batch)
-        if not self.table:
-            return {"record": strings(batch.records.data(), rows)}
-        for f in range(self.specs.size()):
-            if not self.specs[f].fixed_size():
-                self.allocate_measured(f, &batch.targets[f], rows, arrays[f])
-        with nogil:
-            sound = batch.second_pass()
-        if not sound:
-            raise_faults(batch)
-        return {self.names[f]: self.finish(f, arrays[f]) for f in range(self.specs.size())}
+        elif window.mapped:
+            batch.copy_records()
+        job.arrays = [self.allocate(f, &batch.targets[f], rows) for f in range(self.specs.size())]
+        return job
 
     cdef list allocate(self, size_t f, Target* target, Py_ssize_t rows):
         """The arrays of a Target, in its order, as far as their sizes are known."""
@@ -232,3 +223,49 @@ cdef class Decoder:
         if spec.length < 0:
             values = Ragged(values, from_numpy(arrays[3]))
         return FeatureList(values, from_numpy(arrays[2]))
+
+
+@cython.internal
+@cython.no_gc  # The collector would free what this holds before it had stopped the threads.
+cdef class Decoding:
+    """A batch being decoded: a Job of loading/ahead.py."""
+
+    cdef unique_ptr[BatchDecoder] native
+    cdef Decoder decoder
+    cdef object source
+    cdef const int64_t[::1] offsets
+    cdef list arrays
+    cdef bint waited, complete
+
+    def __dealloc__(self):
+        self.native.reset()
+
+    def start(self):
+        with nogil:
+            self.native.get().start()
+
+    def wait(self):
+        """Raises RecordFaults with every bad record."""
+        cdef BatchDecoder* batch = self.native.get()
+        cdef bint sound
+        if self.waited:
+            raise RuntimeError("a batch is waited for once")
+        self.waited = True
+        with nogil:
+            sound = batch.first_pass()
+        if not sound:
+            raise_faults(batch)
+        for f in range(self.decoder.specs.size()):
+            if not self.decoder.specs[f].fixed_size():
+                self.decoder.allocate_measured(f, &batch.targets[f], self.offsets.shape[0], self.arrays[f])
+        with nogil:
+            batch.second_pass()
+        self.complete = True
+
+    def batch(self):
+        cdef Decoder decoder = self.decoder
+        if not self.complete:
+            raise RuntimeError("the batch has not been waited for")
+        if not decoder.table:
+            return {"record": strings(self.native.get().records.data(), self.offsets.shape[0])}
+        return {decoder.names[f]: decoder.finish(f, self.arrays[f]) for f in range(decoder.specs.size())}

@@ -14,4 +14,5 @@ cdef extern from "framing.hpp" namespace "tkd" nogil:
 
 cdef class Window:
     cdef Pieces pieces
+    cdef bint mapped
     cdef vector[Py_buffer] views

@@ -61,9 +61,10 @@ def find_header(const uint8_t[::1] data not None):
 cdef class Window:
     """The parts that are in memory of a dataset's files: (offset, bytes) pairs, ascending."""
 
-    def __cinit__(self, pieces):
+    def __cinit__(self, pieces, bint mapped=False):
         cdef Py_buffer view
         cdef Bytes piece
+        self.mapped = mapped
         for start, data in pieces:
             self.pieces.starts.push_back(start)
             PyObject_GetBuffer(data, &view, PyBUF_SIMPLE)

@@ -10,9 +10,10 @@ from typing import Any, Literal
 from torchkg_data._arguments import choice, flag, integer
 from torchkg_data._threads import thread_count
 from torchkg_data.errors import DataError
+from torchkg_data.loading.ahead import Ahead
 from torchkg_data.loading.dataset import BatchDataset, contract_options
 from torchkg_data.loading.plan import Plan
-from torchkg_data.tfrecord.decoding import RecordDecoder
+from torchkg_data.tfrecord.decoding import RecordDecoder, RecordJob
 from torchkg_data.tfrecord.fetching import Fetcher, InRounds, fetcher_for
 from torchkg_data.tfrecord.schema import Feature, Schema
 from torchkg_data.tfrecord.shards import Shards
@@ -101,11 +102,15 @@ class TFRecordDataset(BatchDataset[dict[str, Any]]):
         order = ", shuffled in rounds" if self._fetching is InRounds else ""
         return f"{self._size} records, sha256 {self._shards.digest}, features {features}{order}"
 
-    def _fill(self, plan: Plan, epoch: int, step: int) -> dict[str, Any]:
+    def _prepare(self, plan: Plan, epoch: int, step: int) -> RecordJob:
         local = self._local
         if local.process != os.getpid():
             local.fetcher, local.process = self._fetching(self._shards, self.seed), os.getpid()
-        return local.fetcher.batch(self._decoder.decode, epoch, *plan.span(step), plan.threads)
+        first, count = plan.span(step)
+        return RecordJob(self._decoder, local.fetcher.records(epoch, first, count), plan.threads)
+
+    def _fill(self, plan: Plan, epoch: int, step: int, ahead: Ahead) -> dict[str, Any]:
+        return self._finish(ahead, self._prepare, plan, epoch, step).batch()
 
 
 class _PerThread(threading.local):

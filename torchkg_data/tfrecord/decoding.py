@@ -7,9 +7,8 @@ import numpy as np
 from torchkg_data._io.progress import Progress
 from torchkg_data.errors import DataError
 from torchkg_data.tfrecord._decoder import Decoder
-from torchkg_data.tfrecord._framing import Window
 from torchkg_data.tfrecord.faults import CAUSES, Fault, RecordFaults
-from torchkg_data.tfrecord.fetching import InOrder, Unread
+from torchkg_data.tfrecord.fetching import InOrder, Records, Unread
 from torchkg_data.tfrecord.schema import KINDS, FixedLenFeature, Schema
 from torchkg_data.tfrecord.shards import Offsets, Shards
 
@@ -33,16 +32,7 @@ class RecordDecoder:
             )
             for name, sequence, feature in self._features
         ]
-        self._native = Decoder(None if schemas is None else self.specs)
-
-    def decode(self, source: Window | Unread, offsets: Offsets, threads: int) -> dict[str, Any]:
-        try:
-            return self._native.decode(source, offsets, threads)
-        except OSError as error:
-            shard = self._shards.shard_of(int(np.searchsorted(self._shards.offsets, offsets[0])))
-            raise OSError(error.errno, error.strerror, self._shards.shards[shard].path) from None
-        except RecordFaults as faults:
-            raise self._error(offsets, *faults.args[0][0]) from None
+        self.native = Decoder(None if schemas is None else self.specs)
 
     def leave_out_faulty(self, threads: int, progress: bool) -> None:
         """Decode everything once, and drop from the shards the records that fail."""
@@ -50,18 +40,18 @@ class RecordDecoder:
         with Progress("checking", len(shards), show=progress, unit="record") as bar:
             for window, offsets in InOrder(shards).walk():
                 try:
-                    self._native.decode(window, offsets, threads)
+                    self.native.prepare(window, offsets, threads).wait()
                 except RecordFaults as faults:
                     findings = faults.args[0]
                     faulty.append(offsets[[row for row, *_ in findings]])
                     shards.first_damage = shards.first_damage or str(
-                        self._error(offsets, *findings[0])
+                        self.error(offsets, *findings[0])
                     )
                 bar.advance(len(offsets))
         if faulty:
             shards.leave_out(np.concatenate(faulty))
 
-    def _error(self, offsets: Offsets, row: int, fault: int, number: int, found: int) -> DataError:
+    def error(self, offsets: Offsets, row: int, fault: int, number: int, found: int) -> DataError:
         if number < 0:
             cause = CAUSES[Fault(fault)].format(found=found, limit=2**31 - 1)
             if fault <= Fault.DATA_CHECKSUM:
@@ -83,3 +73,29 @@ class RecordDecoder:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RecordDecoder, (self._shards, self._schemas)
+
+
+class RecordJob:
+    """A batch being decoded, whose faults are put into words: a Job of loading/ahead.py."""
+
+    def __init__(self, decoder: RecordDecoder, records: Records, threads: int) -> None:
+        self._decoder, self._records = decoder, records
+        self._job = decoder.native.prepare(records.source, records.offsets, threads)
+
+    def start(self) -> None:
+        self._job.start()
+
+    def batch(self) -> dict[str, Any]:
+        return self._job.batch()
+
+    def wait(self) -> None:
+        source, offsets, check = self._records
+        if check:
+            check()
+        try:
+            self._job.wait()
+        except RecordFaults as faults:
+            raise self._decoder.error(offsets, *faults.args[0][0]) from None
+        except OSError as error:
+            error.filename = source.file.shard.path if isinstance(source, Unread) else None
+            raise

@@ -4,6 +4,7 @@ import bisect
 import itertools
 import os
 import time
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 from torchkg_data._io.opening import is_web, local_stamp
 from torchkg_data.loading._order import shuffled_rows
 from torchkg_data.tfrecord._framing import Window
-from torchkg_data.tfrecord.shards import Offsets, Shards
+from torchkg_data.tfrecord.shards import Offsets, Shard, Shards
 from torchkg_data.tfrecord.stream import Stream
 
 # These two decide the order of a shuffled epoch, so they are part of every such batch.
@@ -28,16 +29,37 @@ class Run(NamedTuple):
     end: int
 
 
+class OpenFile:
+    """It stays open for as long as a batch is to be read from it."""
+
+    descriptor = -1
+
+    def __init__(self, shard: Shard) -> None:
+        self.shard = shard
+        self.descriptor = os.open(shard.path, os.O_RDONLY)
+        shard.require_unchanged(local_stamp(os.fstat(self.descriptor)))
+
+    def check(self) -> None:
+        self.shard.require_unchanged(local_stamp(os.stat(self.shard.path)))
+
+    def __del__(self, close: Callable[[int], None] = os.close) -> None:
+        if self.descriptor >= 0:
+            close(self.descriptor)
+
+
 class Unread(NamedTuple):
     """Consecutive records of a plain file, for the decoder's threads to read."""
 
-    descriptor: int
+    file: OpenFile
     origin: int  # of the file, among the dataset's bytes
     end: int
 
 
-Batch = dict[str, Any]
-Decode = Callable[[Window | Unread, Offsets, int], Batch]
+class Records(NamedTuple):
+    source: Window | Unread
+    offsets: Offsets
+    # If they are still in their files: raises unless those are as they were.
+    check: Callable[[], None] | None = None
 
 
 class Fetcher:
@@ -46,11 +68,8 @@ class Fetcher:
     def __init__(self, shards: Shards, seed: int = 0) -> None:
         self.shards, self.seed = shards, seed
 
-    def fetch(self, epoch: int, first: int, count: int) -> tuple[Window, Offsets]:
+    def records(self, epoch: int, first: int, count: int) -> Records:
         raise NotImplementedError
-
-    def batch(self, decode: Decode, epoch: int, first: int, count: int, threads: int) -> Batch:
-        return decode(*self.fetch(epoch, first, count), threads)
 
 
 def fetcher_for(shards: Shards, shuffle: bool) -> type[Fetcher]:
@@ -65,6 +84,9 @@ class InOrder(Fetcher):
     def __init__(self, shards: Shards, seed: int = 0) -> None:
         super().__init__(shards, seed)
         self._streams: dict[int, Stream] = {}
+
+    def records(self, epoch: int, first: int, count: int) -> Records:
+        return Records(*self.fetch(epoch, first, count))
 
     def fetch(self, epoch: int, first: int, count: int) -> tuple[Window, Offsets]:
         runs = list(self._runs(first, count))
@@ -120,20 +142,22 @@ class InOrder(Fetcher):
 class Direct(InOrder):
     """Plain local files in order: the decoder reads a batch itself, if it lies within one."""
 
-    def batch(self, decode: Decode, epoch: int, first: int, count: int, threads: int) -> Batch:
+    def __init__(self, shards: Shards, seed: int) -> None:
+        super().__init__(shards, seed)
+        self._last_file: Callable[[], OpenFile | None] = lambda: None
+
+    def records(self, epoch: int, first: int, count: int) -> Records:
         shards = self.shards
         number = shards.shard_of(first)
-        if first >= len(shards) or first + count > shards.first_rows[number + 1]:
-            return super().batch(decode, epoch, first, count, threads)
-        shard = shards.shards[number]
+        if number == len(shards.shards) or first + count > shards.first_rows[number + 1]:
+            return super().records(epoch, first, count)
+        file = self._last_file()
+        if file is None or file.shard is not shards.shards[number]:
+            file = OpenFile(shards.shards[number])
+            self._last_file = weakref.ref(file)
         _, end = shards.extent(number, first, first + count)
-        descriptor = os.open(shard.path, os.O_RDONLY)
-        try:
-            shard.require_unchanged(local_stamp(os.fstat(descriptor)))
-            unread = Unread(descriptor, shards.first_bytes[number], end)
-            return decode(unread, shards.offsets[first : first + count], threads)
-        finally:
-            os.close(descriptor)
+        unread = Unread(file, shards.first_bytes[number], end)
+        return Records(unread, shards.offsets[first : first + count], file.check)
 
 
 class Mapped(Fetcher):
@@ -151,7 +175,7 @@ class Mapped(Fetcher):
                 # Unlike Python's, Arrow's mapping keeps no descriptor open.
                 with pyarrow.memory_map(shard.path) as file:
                     pieces.append((start, file.read_buffer()))
-        self._window = Window(pieces)
+        self._window = Window(pieces, mapped=True)
         if shards.first_bytes[-1] > _physical_memory() // 2:
             self._window.expect_random_reads()
 
@@ -164,12 +188,12 @@ class Mapped(Fetcher):
             # As often as a twentieth of the time allows, which for a few files is every batch.
             self._next_check = start + 20 * (time.perf_counter() - start)
 
-    def fetch(self, epoch: int, first: int, count: int) -> tuple[Window, Offsets]:
+    def records(self, epoch: int, first: int, count: int) -> Records:
         if first < count:
             self._next_check = 0.0
         self._check()
         rows = shuffled_rows(self.seed, epoch, len(self.shards), first, count)
-        return self._window, self.shards.offsets.take(rows)
+        return Records(self._window, self.shards.offsets.take(rows), self._check)
 
 
 class InRounds(InOrder):

@@ -5,7 +5,7 @@ from typing import Any
 
 from torchkg_data.errors import DataError
 from torchkg_data.tfrecord.dataset import MAX_RECORD_BYTES
-from torchkg_data.tfrecord.decoding import RecordDecoder
+from torchkg_data.tfrecord.decoding import RecordDecoder, RecordJob
 from torchkg_data.tfrecord.fetching import InOrder
 from torchkg_data.tfrecord.indexing import compression_of, starts_with_record
 from torchkg_data.tfrecord.schema import KINDS, Schema, VarLenFeature
@@ -52,7 +52,9 @@ def _sample(shards: Shards, facts: FeatureFacts) -> str | None:
     schemas[facts.sequence] = Schema({facts.name: VarLenFeature(facts.dtype)})
     decoder = RecordDecoder(shards, (schemas[0], schemas[1]))
     try:
-        batch = decoder.decode(*InOrder(shards).fetch(0, 0, 1), 1)
+        job = RecordJob(decoder, InOrder(shards).records(0, 0, 1), 1)
+        job.wait()
+        batch = job.batch()
     except DataError:
         return None
     text = _shown(batch[facts.name].tolist()[0])

@@ -68,8 +68,10 @@ class TestDataLoader:
         graph = KnowledgeGraph(distinct, None, None, self.entTotal, self.relTotal)
         others = np.concatenate([kg.train, kg.valid])
         settings = SamplerSettings(1, True, self.seed, "in order", grouped=True, also_true=others)
-        drawn = NegativeSampler(graph, settings).sample(
-            0, 0, self.testTotal, "normal", thread_count(), rows.ravel().astype(np.uint32)
+        drawn = (
+            NegativeSampler(graph, settings)
+            .prepare(0, 0, self.testTotal, "normal", thread_count(), rows.ravel().astype(np.uint32))
+            .arrays()
         )
         return [
             {**{key: triples[:, column].copy() for key, column in _KEYS.items()}, "mode": "normal"}

@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from torchkg_data._arguments import choice, flag, integer, seed_value
 from torchkg_data._threads import thread_count
@@ -17,11 +17,16 @@ from torchkg_data.kg.files.openke import (
 from torchkg_data.kg.graph import KnowledgeGraph
 from torchkg_data.kg.sampler import MAX_NEGATIVES, NegativeSampler, SamplerSettings
 from torchkg_data.kg.triples import HEAD, TAIL
+from torchkg_data.loading.ahead import Ahead
+
+if TYPE_CHECKING:
+    from torchkg_data._sampler import Sampling
 
 Path = str | os.PathLike[str]
 
 _FILES = {"tri_file": TRIPLE_FILES["train"], "ent_file": ENTITY_FILE, "rel_file": RELATION_FILE}
 _SIDES = {"normal": (), "head_batch": (HEAD,), "tail_batch": (TAIL,)}
+_CROSS = ("tail_batch", "head_batch")
 # Scripts assign to these directly as well as through the setters.
 _SETTINGS = {"batch_size", "work_threads", "bern", "filter", "negative_ent", "negative_rel", "seed"}
 
@@ -97,6 +102,7 @@ class TrainDataLoader:
         self.seed = seed_value(seed)
         self.cross_sampling_flag = 0
         self._calls = itertools.count()
+        self._ahead = Ahead()
         self.read()
 
     def read(self) -> None:
@@ -114,7 +120,7 @@ class TrainDataLoader:
         parts = read_openke({"train": triples}, entities, relations)
         graph = KnowledgeGraph._from_parts(parts, progress=True)
         sizes = _sizes(self._asked, len(graph.train))
-        modes = ["normal"] if self.sampling_mode == "normal" else ["tail_batch", "head_batch"]
+        modes = ("normal",) if self.sampling_mode == "normal" else _CROSS
         samplers = {mode: self._make_sampler(graph, mode) for mode in modes}
 
         self.__dict__.update(implied, **sizes)
@@ -148,25 +154,29 @@ class TrainDataLoader:
         if name in _SETTINGS:
             self._samplers = {}
 
-    def _sample(self, mode: str) -> dict[str, Any]:
-        ready = self._samplers.get(mode)
-        if ready is None:
-            ready = self._samplers[mode] = self._make_sampler(self._graph, mode)
-        return ready[0].sample(next(self._calls), 0, self.batch_size, mode, ready[1])
+    def _sample(self, mode: str, next_mode: str) -> dict[str, Any]:
+        samplers = self._samplers
+        if mode not in samplers:
+            samplers[mode] = self._make_sampler(self._graph, mode)
+        number, (sampler, threads) = next(self._calls), samplers[mode]
+        key, following = (sampler, number, self.batch_size, mode, threads), None
+        if threads > 1 and next_mode in samplers:
+            following = (samplers[next_mode][0], number + 1, self.batch_size, next_mode, threads)
+        return self._ahead.finish(_prepare, key, following).arrays()
 
     def sampling(self) -> dict[str, Any]:
-        return self._sample("normal")
+        return self._sample("normal", "normal")
 
     def sampling_head(self) -> dict[str, Any]:
-        return self._sample("head_batch")
+        return self._sample("head_batch", "head_batch")
 
     def sampling_tail(self) -> dict[str, Any]:
-        return self._sample("tail_batch")
+        return self._sample("tail_batch", "tail_batch")
 
     def cross_sampling(self) -> dict[str, Any]:
         """A tail batch and a head batch in turn, the tail first."""
         tail = self.__dict__["cross_sampling_flag"] = 1 - self.cross_sampling_flag
-        return self.sampling_tail() if tail else self.sampling_head()
+        return self._sample(*(_CROSS if tail else reversed(_CROSS)))
 
     @property
     def batch_seq_size(self) -> int:
@@ -234,6 +244,12 @@ class TrainDataLoader:
             f"TrainDataLoader({self.tripleTotal:,} triples, batch_size={self.batch_size}, "
             f"nbatches={self.nbatches}, sampling_mode={self.sampling_mode!r})"
         )
+
+
+def _prepare(
+    sampler: NegativeSampler, number: int, rows: int, mode: str, threads: int
+) -> "Sampling":
+    return sampler.prepare(number, 0, rows, mode, threads)
 
 
 def _sizes(asked: dict[str, int], triples: int) -> dict[str, int]:
