@@ -1,5 +1,8 @@
 """A progress bar that appears only once the work has taken a while."""
 
+import contextlib
+import os
+import sys
 import time
 from typing import Any
 
@@ -37,4 +40,8 @@ def progress_bar(**options: Any) -> Any:
     """A tqdm bar for a terminal or a notebook, and none where stderr goes to a file or a pipe."""
     from tqdm.auto import tqdm
 
+    with contextlib.suppress(OSError, ValueError, AttributeError):
+        # A container's terminal often has no size, and tqdm would then draw nothing.
+        if not all(os.get_terminal_size(sys.stderr.fileno())):
+            options |= {"ncols": 79, "nrows": 24}
     return tqdm(leave=False, disable=None, **options)
