@@ -12,6 +12,7 @@ import numpy as np
 from torchkg_data._io.compression import CompressionError, chunks, detect
 from torchkg_data._io.opening import open_binary, stamp
 from torchkg_data._io.progress import Progress
+from torchkg_data._io.signatures import other_kind
 from torchkg_data.errors import DataError
 
 _BLOCK_BYTES = 1 << 20
@@ -40,6 +41,8 @@ def text_blocks(
     try:
         for raw in itertools.chain(_content(path, progress), [b""]):
             if decoder is None:
+                if kind := other_kind(raw):
+                    raise DataError(f"{path}, line 1: this is {kind}")
                 marked = raw[:2] in (codecs.BOM_LE, codecs.BOM_BE)
                 encoding = encoding or ("utf-16" if marked else "utf-8")
                 decoder = io.IncrementalNewlineDecoder(

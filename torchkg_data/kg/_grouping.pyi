@@ -5,6 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Self
 
+MAX_INDEX_WORDS: int
+
 @final
 class Grouping:
     def __new__(cls, triples: NDArray[np.int32], column: int, threads: int) -> Self: ...

@@ -8,6 +8,8 @@ from torchkg_data._pool cimport Parallel, parallel
 
 
 cdef extern from "index_builder.hpp" namespace "tkd" nogil:
+    const uint64_t kMaxIndexWords
+
     cdef cppclass NativeGrouping "tkd::Grouping":
         NativeGrouping(const uint32_t*, uint32_t, uint32_t, Parallel) except +
         uint32_t passes()
@@ -24,6 +26,9 @@ cdef extern from "index_builder.hpp" namespace "tkd" nogil:
     void mark_repeats(const NativeGrouping&, uint8_t*) except +
     void count_queries(const NativeGrouping&, uint32_t*, uint32_t)
     void append_groups(const NativeGrouping&, IndexDraft&) except +
+
+
+MAX_INDEX_WORDS = kMaxIndexWords
 
 
 cdef class Grouping:

@@ -18,10 +18,9 @@ from torchkg_data.kg.files.parts import Parts
 from torchkg_data.kg.index import AnswerIndex, build_index, without_repeats
 from torchkg_data.kg.labels import Labels
 from torchkg_data.kg.triples import (
-    HEAD,
+    ENTITIES,
     MAX_IDS,
     SPLITS,
-    TAIL,
     Triples,
     as_triples,
     check_range,
@@ -189,7 +188,7 @@ class KnowledgeGraph:
     def save(self, path: PathLike, *, progress: bool = True) -> None:
         """Write one file that `load` memory-maps: triples, labels and the sampler's index."""
         parts = self._parts()
-        self._index((HEAD, TAIL), progress=progress)
+        self._index(ENTITIES, progress=progress)
         digests = {split: self._digest(split) for split in SPLITS}
         whole = contents.Contents(
             parts, self._indexes, digests, self._duplicates, self._has_inverses
@@ -207,7 +206,7 @@ class KnowledgeGraph:
 
     def summary(self) -> Summary:
         """Sizes, degrees, kinds of relation and leaks: a dict that prints as tables."""
-        parts, index = self._parts(), self._index((HEAD, TAIL), progress=True)
+        parts, index = self._parts(), self._index(ENTITIES, progress=True)
         return Summary(summary.summarise(parts, index, self._duplicates))
 
     def plot_degrees(self, ax: Any = None) -> Any:
@@ -257,7 +256,8 @@ class KnowledgeGraph:
     @property
     def num_unseen_entities(self) -> int:
         """How many entities are in valid or test, but not in train."""
-        return summary.unseen_entities(self._parts())
+        parts = self._parts()
+        return summary.unseen_entities(parts, summary.degrees(parts))
 
     def _require_int32(self) -> None:
         if max(self.num_entities, self.num_relations) > MAX_IDS:

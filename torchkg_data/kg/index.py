@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from torchkg_data._io import pages
 from torchkg_data._io.progress import Progress
 from torchkg_data._threads import thread_count
-from torchkg_data.kg._grouping import Grouping
+from torchkg_data.kg._grouping import MAX_INDEX_WORDS, Grouping
 from torchkg_data.kg.triples import RELATION, TAIL, Triples
 
 _HEADER = (1, 0, 0)
-_MAX_WORDS = 2**32 - 1
 
 
 class AnswerIndex(NamedTuple):
@@ -40,7 +39,7 @@ def build_index(
     candidates = relations if columns == (RELATION,) else entities
     # A group takes at most three words an answer. Pages that stay untouched cost no memory.
     words = pages.zeros(
-        (min(_MAX_WORDS, len(_HEADER) + 3 * len(triples) * len(columns)),), np.uint32
+        (min(MAX_INDEX_WORDS, len(_HEADER) + 3 * len(triples) * len(columns)),), np.uint32
     )
     words[: len(_HEADER)] = _HEADER
     used, largest = len(_HEADER), 1

@@ -1,5 +1,6 @@
 """Held-out triples, each with what must not count against it."""
 
+import functools
 import hashlib
 from collections.abc import Mapping
 from typing import Any
@@ -11,11 +12,11 @@ from torchkg_data._arguments import choice, flag
 from torchkg_data._io.opening import PathLike
 from torchkg_data.errors import DataError
 from torchkg_data.kg._answers import answer_pairs
-from torchkg_data.kg.answers import SIDES, Int64s, answer_table, query_keys
+from torchkg_data.kg.answers import SIDES, Int64s, Table, answer_table, query_keys
 from torchkg_data.kg.batches import LinkPredictionBatch
 from torchkg_data.kg.graph import KnowledgeGraph, require_graph
 from torchkg_data.kg.pools import find_pools, pools_digest
-from torchkg_data.kg.triples import RELATION, SPLITS
+from torchkg_data.kg.triples import RELATION, SPLITS, Triples
 from torchkg_data.loading.ahead import Ahead
 from torchkg_data.loading.dataset import BatchDataset, contract_options
 from torchkg_data.loading.plan import Plan
@@ -67,19 +68,15 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
             {} if candidates is None else _lists(candidates, len(triples), kg.num_entities)
         )
         self._declare(split=split, filtered=flag("filtered", filtered))
-        known = np.concatenate([kg.train, kg.valid, kg.test]) if filtered else None
-        self._known = {}
-        for column in SIDES.values():
-            if known is not None:
-                keys = query_keys(triples, column, kg.num_relations)
-                asked = np.isin(query_keys(known, column, kg.num_relations), keys)
-                table = answer_table(known[asked], column, kg.num_relations)
-                self._known[column] = (table, np.searchsorted(table.keys, keys))
+        self._known = _known_answers(kg, triples) if filtered else {}
+
+    @functools.cached_property
+    def _limits(self) -> str:
         listed = hashlib.sha256()
         for ids in self._lists.values():
             listed.update(ids.ravel().data)
         limits = listed.hexdigest()[:16] if self._lists else pools_digest(self._pools)
-        self._limits = f", candidates {limits}" if limits else ""
+        return f", candidates {limits}" if limits else ""
 
     def _fingerprint(self) -> str:
         others = (split for split in SPLITS if split != self._split)
@@ -108,6 +105,17 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
         rows, ids = answer_pairs(*pool[1:], np.searchsorted(pool.keys, relations[listed]))
         mask[listed[rows], ids] = True
         return mask
+
+
+def _known_answers(kg: KnowledgeGraph, triples: Triples) -> dict[int, tuple[Table, Int64s]]:
+    """By column: the answers in any split to the queries of `triples`, and each one's query."""
+    known, found = np.concatenate([kg.train, kg.valid, kg.test]), {}
+    for column in SIDES.values():
+        keys = query_keys(triples, column, kg.num_relations)
+        asked = np.isin(query_keys(known, column, kg.num_relations), keys)
+        table = answer_table(known[asked], column, kg.num_relations)
+        found[column] = (table, np.searchsorted(table.keys, keys))
+    return found
 
 
 def _lists(candidates: Mapping[str, Any], rows: int, entities: int) -> dict[str, Any]:

@@ -12,11 +12,10 @@ from torchkg_data.kg.graph import KnowledgeGraph
 from torchkg_data.kg.index import AnswerIndex, build_index, without_repeats
 from torchkg_data.kg.pools import Pools
 from torchkg_data.kg.summary import degrees
-from torchkg_data.kg.triples import COLUMNS, HEAD, RELATION, TAIL, Triples
+from torchkg_data.kg.triples import COLUMNS, ENTITIES, RELATION, Triples
 from torchkg_data.kg.weighting import Line, WeightedColumn, lay_out, weighted_column
 
 MAX_NEGATIVES = 2**30 - 1
-ENTITIES = (HEAD, TAIL)
 
 
 @dataclass(frozen=True)

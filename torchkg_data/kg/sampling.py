@@ -13,8 +13,8 @@ from torchkg_data.kg.answers import SIDES
 from torchkg_data.kg.batches import Mode
 from torchkg_data.kg.graph import KnowledgeGraph, require_graph
 from torchkg_data.kg.pools import find_pools, pools_digest
-from torchkg_data.kg.sampler import ENTITIES, MAX_NEGATIVES, NegativeSampler, SamplerSettings
-from torchkg_data.kg.triples import HEAD, SPLITS, TAIL, Triples, as_triples, check_range
+from torchkg_data.kg.sampler import MAX_NEGATIVES, NegativeSampler, SamplerSettings
+from torchkg_data.kg.triples import ENTITIES, HEAD, SPLITS, TAIL, Triples, as_triples, check_range
 from torchkg_data.loading.ahead import Ahead
 from torchkg_data.loading.dataset import BatchDataset, contract_options
 from torchkg_data.loading.plan import Plan

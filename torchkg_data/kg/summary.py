@@ -25,9 +25,9 @@ def degrees(parts: Parts) -> NDArray[np.int64]:
     return counts_of(parts.splits["train"][:, ::2], len(parts.entities))
 
 
-def unseen_entities(parts: Parts) -> int:
+def unseen_entities(parts: Parts, degree: NDArray[np.int64]) -> int:
     held_out = np.concatenate([parts.splits["valid"], parts.splits["test"]])[:, ::2]
-    return int((degrees(parts)[np.unique(held_out)] == 0).sum())
+    return int((degree[np.unique(held_out)] == 0).sum())
 
 
 def summarise(parts: Parts, index: AnswerIndex, duplicates: int) -> dict[str, Any]:
@@ -40,7 +40,7 @@ def summarise(parts: Parts, index: AnswerIndex, duplicates: int) -> dict[str, An
         "relations": len(parts.relations),
         **{split: len(triples) for split, triples in parts.splits.items()},
         "duplicates_dropped": duplicates,
-        "unseen_entities": unseen_entities(parts),
+        "unseen_entities": unseen_entities(parts, degree),
         "test_in_train": _count_among(test, train),
         "test_reversed_in_train": _count_among(test[:, ::-1], train),
         "median_degree": float(np.median(degree)),

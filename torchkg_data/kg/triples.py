@@ -11,6 +11,7 @@ from torchkg_data.errors import DataError
 Triples = NDArray[np.signedinteger[Any]]
 
 HEAD, RELATION, TAIL = range(3)
+ENTITIES = (HEAD, TAIL)
 COLUMNS = ("head", "relation", "tail")
 SPLITS = ("train", "valid", "test")
 

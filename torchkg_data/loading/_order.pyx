@@ -7,6 +7,7 @@ import numpy as np
 
 cdef extern from "permutation.hpp" namespace "tkd" nogil:
     void fill_order(uint64_t seed, uint64_t epoch, uint32_t size, uint64_t first, int64_t* out, uint64_t count)
+    uint64_t subkey(uint64_t key, uint64_t index)
 
 
 def shuffled_rows(uint64_t seed, uint64_t epoch, uint32_t size, uint64_t first, Py_ssize_t count):
@@ -19,3 +20,8 @@ def shuffled_rows(uint64_t seed, uint64_t epoch, uint32_t size, uint64_t first, 
         with nogil:
             fill_order(seed, epoch, size, first, &out[0], count)
     return rows
+
+
+def derived_seed(uint64_t seed, uint64_t number):
+    """For a further shuffle within one epoch, which is to be unrelated to that of `seed`."""
+    return subkey(seed, number)

@@ -5,7 +5,7 @@ import heapq
 import numpy as np
 from numpy.typing import NDArray
 
-from torchkg_data.loading._order import shuffled_rows
+from torchkg_data.loading._order import derived_seed, shuffled_rows
 
 Rows = NDArray[np.int64]
 
@@ -21,8 +21,7 @@ def by_length(lengths: Rows, seed: int | None, epoch: int) -> Rows:
 def batch_order(count: int, seed: int | None, epoch: int) -> Rows:
     if seed is None:
         return np.arange(count)
-    # The rows have used this seed's own shuffle.
-    return shuffled_rows(seed ^ 0x9E3779B97F4A7C15, epoch, count, 0, count)
+    return shuffled_rows(derived_seed(seed, 0), epoch, count, 0, count)
 
 
 def in_equal_batches(rows: Rows, size: int, seed: int | None, epoch: int) -> Rows:

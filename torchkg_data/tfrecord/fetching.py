@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from torchkg_data._io.opening import is_web, local_stamp
-from torchkg_data.loading._order import shuffled_rows
+from torchkg_data.loading._order import derived_seed, shuffled_rows
 from torchkg_data.tfrecord._framing import Window
 from torchkg_data.tfrecord.shards import Offsets, Shard, Shards
 from torchkg_data.tfrecord.stream import Stream
@@ -235,8 +235,7 @@ class InRounds(InOrder):
         runs = self._rounds[number]
         self._pieces = list(map(self._read, runs))
         offsets = np.concatenate([self.shards.offsets[run.first : run.end] for run in runs])
-        # The epoch's shuffle has used (seed, epoch), so a round takes a seed of its own.
-        seed = (self.seed + (number + 1) * 0x9E3779B97F4A7C15) % 2**64
+        seed = derived_seed(self.seed, number)
         self._offsets = offsets[shuffled_rows(seed, epoch, len(offsets), 0, len(offsets))]
         self._held = (epoch, number)
 

@@ -9,22 +9,13 @@ from numpy.typing import NDArray
 
 from torchkg_data._io.compression import detect
 from torchkg_data._io.opening import open_binary
+from torchkg_data._io.signatures import other_kind
 from torchkg_data.errors import DataError
 from torchkg_data.tfrecord._framing import find_header, scan
 from torchkg_data.tfrecord.faults import CAUSES, Fault, record_error
 from torchkg_data.tfrecord.stream import Stream
 
 HEADER_BYTES, FRAME_BYTES = 12, 16
-
-_OTHER_FILES = {
-    b"version https://git-lfs": "a Git LFS pointer. Fetch the file itself with `git lfs pull`",
-    b"PAR1": "Parquet",
-    b"PK\x03\x04": "a zip archive",
-    b"BZh": "compressed with bzip2, and only gzip and zlib are read",
-    b"\xfd7zXZ": "compressed with xz, and only gzip and zlib are read",
-    b"\x28\xb5\x2f\xfd": "compressed with Zstandard, and only gzip and zlib are read",
-    b"\x1f\x8b\x08": "compressed twice",
-}
 
 
 class FileIndex(NamedTuple):
@@ -115,7 +106,6 @@ def _pass_damage(stream: Stream, fault: Fault, length: int) -> bool:
 
 
 def _foreign_cause(head: bytes, cause: str) -> str:
-    for start, kind in _OTHER_FILES.items():
-        if head.startswith(start):
-            return f"this is no TFRecord file: it is {kind}"
+    if kind := other_kind(head):
+        return f"this is no TFRecord file: it is {kind}"
     return f"{cause}, or this is no TFRecord file: it starts with {head[:24]!r}"

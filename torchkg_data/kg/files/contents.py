@@ -10,9 +10,9 @@ from torchkg_data.kg.files import stored
 from torchkg_data.kg.files.parts import Parts
 from torchkg_data.kg.index import AnswerIndex
 from torchkg_data.kg.labels import Labels
-from torchkg_data.kg.triples import HEAD, MAX_IDS, RELATION, SPLITS, TAIL
+from torchkg_data.kg.triples import ENTITIES, MAX_IDS, RELATION, SPLITS
 
-_INDEXES = {"entity_index": (HEAD, TAIL), "relation_index": (RELATION,)}
+_INDEXES = {"entity_index": ENTITIES, "relation_index": (RELATION,)}
 
 
 class Contents(NamedTuple):

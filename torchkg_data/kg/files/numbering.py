@@ -12,7 +12,7 @@ from torchkg_data._io import pages
 from torchkg_data.errors import DataError
 from torchkg_data.kg.files.parts import Parts
 from torchkg_data.kg.labels import Labels
-from torchkg_data.kg.triples import HEAD, RELATION, TAIL
+from torchkg_data.kg.triples import ENTITIES, RELATION
 
 # Text is turned into ids so many rows at a time, or as many as there are labels so far.
 _GROUP_ROWS = 1 << 21
@@ -64,7 +64,7 @@ def number_labels(
     *,
     progress: bool,
 ) -> Parts:
-    dictionaries = _Dictionary((HEAD, TAIL), entities), _Dictionary((RELATION,), relations)
+    dictionaries = _Dictionary(ENTITIES, entities), _Dictionary((RELATION,), relations)
     parts: dict[str, list[NDArray[np.int32]]] = {split: [] for split in sources}
     for split, source in ((name, one) for name, own in sources.items() for one in own):
         blocks = source.columns(progress)

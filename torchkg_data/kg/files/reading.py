@@ -67,9 +67,6 @@ def read_parts(
         head = head_of(file, inflated=True)
         if head.startswith(b"PAR1") and (b"\x15" in head[:8] or file.endswith(".parquet")):
             return ParquetFile(file, options.columns, gzipped=head != head_of(file))
-        for start, kind in _OTHER_FILES.items():
-            if head.startswith(start):
-                raise DataError(f"{file}, line 1: this is {kind}")
         return DelimitedFile(file, options, encoding)
 
     if listing is None:
@@ -95,13 +92,6 @@ def read_parts(
     )
     sources = {split: [source(listing[name]) for name in found] for split, found in files.items()}
     return number_labels(sources, entities, relations, progress=progress)
-
-
-_OTHER_FILES = {
-    b"version https://git-lfs": "a Git LFS pointer. Fetch the file itself with `git lfs pull`",
-    b"\x89TKG": "a saved graph that was compressed. Unpack it",
-    b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save the sheet as CSV",
-}
 
 
 def _entry(listing: dict[str, str], name: str) -> str | None:
