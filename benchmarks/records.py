@@ -3,6 +3,7 @@
 import collections
 import itertools
 import os
+from functools import partial
 
 import numpy as np
 import torch
@@ -43,6 +44,18 @@ def write(path, columns, times=1):
             writer.write_batch(
                 {name: rows[start : start + BATCH] for name, rows in columns.items()}
             )
+
+
+def write_with_mixed_keys(path, columns):
+    """Protobuf does not fix the order of keys, and some writers change it with each record."""
+    random = np.random.default_rng(0)
+    with tkd.TFRecordWriter(path) as writer:
+        for start in range(0, RECORDS, 8):
+            names = random.permutation(list(columns)).tolist()
+            writer.write_batch({name: columns[name][start : start + 8] for name in names})
+    with tkd.TFRecordWriter(path) as writer:
+        for batch in tkd.TFRecordDataset(path, None, BATCH, raw=True, shuffle=True):
+            writer.write_raw(*batch["record"])
 
 
 def drain(batches):
@@ -122,7 +135,10 @@ def run(options):
     columns = make_columns(schema)
     report_memory(options.scratch, schema, columns)
     plain, packed = (options.scratch / f"relevance-1.tfrecord{end}" for end in ("", ".gz"))
-    output = options.scratch / "written.tfrecord"
+    mixed, output = options.scratch / "mixed.tfrecord", options.scratch / "written.tfrecord"
+    if not mixed.exists():
+        write_with_mixed_keys(mixed, columns)
+    content = plain.read_bytes()
 
     def reader(path, **settings):
         dataset = tkd.TFRecordDataset(path, schema, BATCH, **settings)
@@ -132,14 +148,20 @@ def run(options):
         "Read": reader(plain),
         "Read, one thread": reader(plain, threads=1),
         "Read, shuffled": reader(plain, shuffle=True),
+        "Read, keys in any order": reader(mixed),
         "Read gzip": reader(packed),
-        "write_batch": lambda: write(output, columns),
         "tf.data": tensorflow_reader(tf, plain, schema),
+        "tf.data, keys in any order": tensorflow_reader(tf, mixed, schema),
         "tf.data, gzip": tensorflow_reader(tf, packed, schema, "GZIP"),
-        "TensorFlow's writer": tensorflow_writer(tf, output.with_suffix(".tf"), columns),
         "reading the bytes alone": lambda: read_bytes(plain),
     }
+    writes = {
+        "write_batch": lambda: write(output, columns),
+        "TensorFlow's writer": tensorflow_writer(tf, output, columns),
+        "writing the bytes alone": lambda: write_bytes(output, content),
+    }
     contenders = {name: seconds(work) for name, work in works.items()}
+    contenders |= {name: partial(time_new_file, output, work) for name, work in writes.items()}
     contenders["the tfrecord package"] = lambda: in_fresh_process(time_package, plain, schema)
     times = medians(contenders, options.rounds)
     for slow in ("the tfrecord package", "TensorFlow's writer"):
@@ -150,8 +172,10 @@ def run(options):
         ("Read", "reading the bytes alone"),
         ("Read, one thread", "tf.data"),
         ("Read, shuffled", "Read"),
+        ("Read, keys in any order", "tf.data, keys in any order"),
         ("Read gzip", "tf.data, gzip"),
         ("write_batch", "TensorFlow's writer"),
+        ("write_batch", "writing the bytes alone"),
     ]
     rates = {name: f"{RECORDS / took / 1000:,.0f}k" for name, took in times.items()}
     rows = [
@@ -165,3 +189,16 @@ def run(options):
 def read_bytes(path):
     with open(path, "rb", buffering=0) as file:
         drain(iter(lambda: file.read(1 << 17), b""))
+
+
+def write_bytes(path, content):
+    with open(path, "wb", buffering=0) as file:
+        file.write(content)
+        os.fsync(file.fileno())
+
+
+def time_new_file(path, work):
+    """Removing the last file, and writing out what the last contender left, are not counted."""
+    path.unlink(missing_ok=True)
+    os.sync()
+    return seconds(work)()
