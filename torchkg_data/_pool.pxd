@@ -3,7 +3,7 @@ from libc.stdint cimport uint32_t
 
 cdef extern from "parallel.hpp" namespace "tkd" nogil:
     ctypedef struct Parallel:
-        uint32_t threads
+        pass
 
 
 cdef Parallel parallel(uint32_t threads) noexcept nogil

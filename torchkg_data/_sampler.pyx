@@ -134,6 +134,7 @@ cdef class Sampling:
             raise DataError("the graph is damaged: its triples and their index disagree")
 
     def arrays(self):
+        """Waits, if that is still to do."""
         self.wait()
         return self.batch
 
@@ -290,7 +291,8 @@ cdef class Sampler:
         job.sampler, job.batch = self, batch
         if choices:
             job.chosen = chosen
-        job.filler.reset(new BatchFiller(self.settings, epoch, first, choices, out, parallel(threads)))
+        with nogil:
+            job.filler.reset(new BatchFiller(self.settings, epoch, first, choices, out, parallel(threads)))
         return job
 
 

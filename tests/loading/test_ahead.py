@@ -2,7 +2,9 @@
 
 import gc
 import os
+import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +43,18 @@ def test_a_loader_that_is_moved_drops_the_batch_it_had_begun(make):
     loader.set_epoch(7)
     alone.set_epoch(7)
     assert epoch(loader) == epoch(alone)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's /proc")
+@pytest.mark.parametrize("options", [{}, {"collate_fn": dict}])
+def test_a_pass_that_is_left_keeps_no_file_open(options, tmp_path):
+    path = saved(tmp_path / "file", framed(*numbered(1000)))
+    loader = tkd.TFRecordDataset(path, SCHEMA, 200).loader(**options)
+    batches = iter(loader)
+    next(batches)
+    assert path in [link.resolve() for link in Path("/proc/self/fd").iterdir()]
+    del batches
+    assert path not in [link.resolve() for link in Path("/proc/self/fd").iterdir()]
 
 
 def test_passes_may_be_dropped_at_any_moment(make):
@@ -93,7 +107,8 @@ def test_a_file_written_anew_between_two_batches_is_refused(shuffle, size, tmp_p
     path = saved(tmp_path / "file", framed(*numbered(2 * size)))
     batches = iter(tkd.TFRecordDataset(path, SCHEMA, size, shuffle=shuffle))
     next(batches)
-    time.sleep(0.2)
+    # Cutting a mapped file just as the next batch is read from it is fatal, as the docs say.
+    time.sleep(0.5 * shuffle)
     path.write_bytes(b"")
     with pytest.raises(tkd.DataError, match="has changed"):
         next(batches)

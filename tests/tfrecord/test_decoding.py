@@ -1,6 +1,8 @@
+import gzip
 import json
 import random
 
+import numpy as np
 import pytest
 import torch
 from google.protobuf.message import DecodeError
@@ -22,6 +24,9 @@ from tests.tfrecord.reference import (
     values_of,
 )
 from torchkg_data import FixedLenFeature, VarLenFeature, _pool
+from torchkg_data.tfrecord._decoder import Decoder
+from torchkg_data.tfrecord._framing import Window
+from torchkg_data.tfrecord.faults import Fault, RecordFaults
 
 
 @pytest.fixture
@@ -79,8 +84,8 @@ def test_mutated_examples_read_as_protobuf_reads_them_or_not_at_all(read):
     assert agreed > 300
 
 
-def test_a_record_reads_the_same_after_one_with_its_keys_as_alone(read):
-    """Keys that come in the last record's order take a shorter way through the decoder."""
+def test_a_record_reads_the_same_by_each_way_through_the_decoder(tmp_path):
+    """There is a shorter one if bytes follow the record, and another if its keys are foreseen."""
     chance, outcomes = random.Random(0), set()
     values = {"a": [5], "b": [2**40], "c": [1, 300, 0, 70_000, 2], "d": [0, 1] * 3}
     values |= {"e": [1.5], "f": [1.0, 2.0], "g": [b"text"], "h" * 40: [3], "i": [4, 500]}
@@ -91,17 +96,19 @@ def test_a_record_reads_the_same_after_one_with_its_keys_as_alone(read):
     } | {"i": VarLenFeature("int64")}
     clean = example(**values)
 
-    def outcome(*before):
+    def outcome(pack, *before):
+        path = saved(tmp_path / "file", pack(framed(*before, bytes(record))))
         try:
-            return repr(rows_of([read([*before, bytes(record), clean], schema)])[-2:])
+            return repr(rows_of(tkd.TFRecordDataset(path, schema, 9))[-1])
         except tkd.DataError as error:
             return str(error).partition(": ")[2]
 
     for _ in range(1000):
         record = bytearray(clean * chance.randint(1, 2))
         record[chance.randrange(len(record))] = chance.choice([*range(32), *b"abci\x80\x8a\xff"])
-        outcomes.add(alone := outcome())
-        assert outcome(clean) == alone
+        # Only a plain file's records are given padding.
+        outcomes.add(slowly := outcome(gzip.compress))
+        assert outcome(bytes) == outcome(bytes, clean) == slowly
     assert len(outcomes) > 100
 
 
@@ -234,3 +241,11 @@ def test_a_misspelt_name_is_warned_of_once(tmp_path):
     with pytest.warns(UserWarning, match="'texts' is in none .* mean 'text'") as caught:
         rows_of(tkd.TFRecordDataset(path, {"texts": VarLenFeature("string")}, 8))
     assert len(caught) == 1
+
+
+@pytest.mark.parametrize("mapped", [False, True])
+def test_a_record_past_the_end_of_its_file_does_not_borrow_the_next_rows(mapped):
+    window = Window([(0, framed(b"aaaa", b"bbbb", b"cccc")[:-9])], mapped)
+    with pytest.raises(RecordFaults) as caught:
+        Decoder(None).prepare(window, np.array([999, 20, 40, 0]), 1).wait()
+    assert [finding[:2] for finding in caught.value.args[0]] == [(0, Fault.CUT), (2, Fault.CUT)]

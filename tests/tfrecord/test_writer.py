@@ -1,3 +1,4 @@
+import ctypes
 import gzip
 import itertools
 import os
@@ -13,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import torchkg_data as tkd
+from tests.helpers import run_python
 from tests.tfrecord.reference import VALUES, example, framed, ids_of, parsed, records_of
 from torchkg_data import _pool
 
@@ -74,8 +76,16 @@ def test_megabytes_of_records_keep_their_order(name, threads, tmp_path, monkeypa
     assert records_of(tmp_path / name) == records
 
 
-def test_an_unaligned_array_is_written(path):
-    column = np.frombuffer(b"\0" + np.arange(18).tobytes(), np.int64, offset=1).reshape(2, 9)
+@pytest.mark.parametrize(
+    "column",
+    [
+        np.frombuffer(b"\0" + np.arange(18).tobytes(), np.int64, offset=1).reshape(2, 9),
+        np.arange(18).reshape(2, 9).view(np.dtype(">i8").newbyteorder()),
+        np.ctypeslib.as_array((ctypes.c_float * 2)(1, 2)).reshape(2, 1),
+    ],
+    ids=["unaligned", "little-endian by name", "ctypes"],
+)
+def test_an_unusual_array_is_written(column, path):
     with tkd.TFRecordWriter(path) as writer:
         writer.write_batch({"x": column})
     assert records_of(path) == [example(x=row) for row in column.tolist()]
@@ -198,3 +208,20 @@ def test_a_writer_that_is_dropped_says_where_its_records_are(path):
     with pytest.warns(UserWarning, match=r"never closed.*\.tmp"):
         tkd.TFRecordWriter(path).write_raw(b"one")
     assert [records_of(draft) for draft in path.parent.iterdir()] == [[b"one"]]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
+def test_neither_a_childs_exit_nor_a_late_close_writes_a_record_twice(path):
+    script = f"""
+import atexit, os, sys
+atexit.register(lambda: os.getpid() == parent and writer.close())
+import torchkg_data as tkd
+parent, writer = os.getpid(), tkd.TFRecordWriter({str(path)!r})
+writer.write_raw(bytes(3_000_001))
+writer.write_raw(b"last")
+if not os.fork():
+    sys.exit()
+os.wait()
+"""
+    run_python("-c", script)
+    assert list(map(len, records_of(path))) == [3_000_001, 4]

@@ -24,37 +24,39 @@ class AtomicFile:
         if is_url(path):
             self._system, self._path = file_system(absolute(path))
             self._draft = draft_name(self._path).replace("\\", "/")
-            self.file: BinaryIO = self._system.open(self._draft, "wb")
+            self._file: BinaryIO = self._system.open(self._draft, "wb")
         else:
             self._path = os.path.realpath(path)
             if os.path.isdir(self._path):
                 raise IsADirectoryError(f"{path} is a folder")
             self._draft = draft_name(self._path)
             try:
-                self.file = open(self._draft, "xb")  # noqa: SIM115
+                # Unbuffered, since a forked child would write out a buffer once more as it exits.
+                self._file = open(self._draft, "xb", buffering=0)  # noqa: SIM115
             except OSError as error:
                 raise OSError(error.errno, error.strerror, path) from None
         self._written = self._on_its_way = 0
         self._unclosed = weakref.finalize(self, _warn_unclosed, path, os.getpid(), self._draft)
 
     def write(self, data: bytes | memoryview) -> None:
-        self.file.write(data)
+        rest = memoryview(data)
+        while rest:
+            rest = rest[self._file.write(rest) :]
         self._written += len(data)
         waiting = self._written - self._on_its_way
         if waiting >= 1 << 21 and self._system is None and hasattr(os, "posix_fadvise"):
             # On pages not yet on the disk this only starts their writing, which `commit` waits for.
             with contextlib.suppress(OSError):
                 os.posix_fadvise(
-                    self.file.fileno(), self._on_its_way, waiting, os.POSIX_FADV_DONTNEED
+                    self._file.fileno(), self._on_its_way, waiting, os.POSIX_FADV_DONTNEED
                 )
             self._on_its_way = self._written
 
     def commit(self) -> None:
         try:
             if self._system is None:
-                self.file.flush()
-                os.fsync(self.file.fileno())
-            self.file.close()
+                os.fsync(self._file.fileno())
+            self._file.close()
             (os.replace if self._system is None else self._system.mv)(self._draft, self._path)
         except BaseException:
             self.discard()
@@ -63,9 +65,9 @@ class AtomicFile:
 
     def discard(self) -> None:
         self._unclosed.detach()
-        # Closing flushes, which fails again on a full disk.
+        # Closing a remote file flushes it, which may fail again.
         with contextlib.suppress(OSError):
-            self.file.close()
+            self._file.close()
         with contextlib.suppress(OSError):
             (os.unlink if self._system is None else self._system.rm)(self._draft)
 

@@ -1,6 +1,7 @@
 """Lets a second thread compress and write, while the caller makes what comes next."""
 
 import contextlib
+import os
 import threading
 import weakref
 from collections.abc import Callable
@@ -20,7 +21,7 @@ class WriteBehind:
         self._size = 0
         self._thread: threading.Thread | None = None
         self._error: BaseException | None = None
-        weakref.finalize(self, _write_rest, write, self._waiting)
+        weakref.finalize(self, _write_rest, write, self._waiting, os.getpid())
 
     def add(self, data: bytes) -> None:
         self._waiting.append(data)
@@ -62,7 +63,8 @@ class WriteBehind:
             raise self._error
 
 
-def _write_rest(write: Callable[[bytes], None], waiting: list[bytes]) -> None:
-    """For an owner that was never closed."""
-    if waiting:
-        write(b"".join(waiting))
+def _write_rest(write: Callable[[bytes], None], waiting: list[bytes], owner: int) -> None:
+    """For an owner that has not flushed. It still may, from a finaliser of its own."""
+    if waiting and os.getpid() == owner:
+        rest, waiting[:] = b"".join(waiting), []
+        write(rest)

@@ -119,9 +119,9 @@ class BatchDecoder {
         }
         std::vector<Bytes> values(targets.size());
         std::vector<int32_t> successors(targets.size() + 1, -1);
-        const bool far = unread_.file < 0 && copies_.empty();
+        const bool uncached = unread_.file < 0 && copies_.empty();
         for (uint32_t row = start; row < end; ++row) {
-            if (far && row + kAhead < end) prefetch(found[row + kAhead - start]);
+            if (uncached && row + kAhead < end) prefetch(found[row + kAhead - start]);
             report(row, read_record(row, end - row - 1, found[row - start], values.data(), successors.data() + 1));
         }
     }
@@ -140,7 +140,9 @@ class BatchDecoder {
         for (Bytes* record = found; record < found + count; ++record) {
             const uint64_t size = record->size;
             std::copy_n(record->data, size, out);
-            *record = {out, total};
+            // A record that is cut must not run on into the next.
+            const bool whole = size >= kFrameBytes && size - kFrameBytes == load_word<uint64_t>(out);
+            *record = {out, whole ? total : size};
             out += size, total -= size;
         }
         std::memset(out, 0, kPadding);
@@ -181,8 +183,11 @@ class BatchDecoder {
         const bool vectors = padded && cpu_path_ != kPortable;
         int32_t last = -1;
         size_t stored = 0;
+        const auto try_to_store = [&](int32_t f, Bytes list) TKD_INLINE_LAMBDA {
+            if (store(table.specs()[f], targets[f], row, rows_after, vectors, list)) values[f].size = kStored, ++stored;
+        };
         const auto note = [&](bool sequence, Bytes key, Bytes value) TKD_INLINE_LAMBDA {
-            const int32_t f = table.find(sequence, key, successors[last]);
+            const int32_t f = table.find(sequence, key);
             if (f < 0) {
                 if (is_utf8(key)) return true;
                 finding.fault = kBadKey;
@@ -195,7 +200,9 @@ class BatchDecoder {
                 return false;
             }
             values[f] = value;
-            if (!sequence) last = successors[last] = f;
+            if (sequence) return true;
+            last = successors[last] = f;
+            if (Bytes list; padded && is_short_list(value, Kind(table.specs()[f].kind), list)) try_to_store(f, list);
             return true;
         };
         // Takes entries while they are short, and come in the order of the last record's.
@@ -204,9 +211,8 @@ class BatchDecoder {
             for (Bytes list; padded && at < end; at = list.data + list.size) {
                 const int32_t f = successors[last];
                 if (f < 0 || values[f].data || !table.forms()[f].match(at, end - at, list)) break;
-                const bool done = store(table.specs()[f], targets[f], row, rows_after, vectors, list);
-                values[f] = done ? Bytes{at, kStored} : ShortEntry::feature(list);
-                stored += done;
+                values[f] = ShortEntry::feature(list);
+                try_to_store(f, list);
                 last = f;
             }
             return at;

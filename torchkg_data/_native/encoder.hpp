@@ -59,6 +59,8 @@ class BatchEncoder {
     static constexpr int64_t kTaskRows = 32;
     static constexpr uint64_t kThreadBytes = 1 << 20;  // less is not worth fetching from another core
 
+    static_assert(BackwardWriter::kSpill >= ShortEntry::kReach, "each task leaves this much before its bytes");
+
     enum List { kNoList, kWholeFields, kOpenField };
 
     uint64_t most_bytes(int64_t start, int64_t end) const {

@@ -158,16 +158,21 @@ bool read_any_feature(Bytes feature, Kind wanted, Sink<Value>& sink, Kind& kind)
     return lists.sound();
 }
 
+// The usual Feature is a list with a single field, and lengths of one byte. Finds that field's bytes.
+TKD_INLINE bool is_short_list(Bytes feature, Kind kind, Bytes& values) {
+    const uint64_t size = feature.size - 4;
+    if (size >= 0x7e) return false;
+    values = {feature.data + 4, size};
+    return load_word<uint32_t>(feature.data) ==
+           (make_tag(kind, kDelimited) | (size + 2) << 8 | kFirstField << 16 | size << 24);
+}
+
 template <class Value>
 TKD_INLINE bool read_feature(Bytes feature, Kind wanted, Sink<Value>& sink, Kind& kind) {
-    // The usual one is a list with a single field, and lengths of one byte.
-    const uint64_t size = feature.size - 4;
-    if (size < 0x7e && load_word<uint32_t>(feature.data) ==
-                           (make_tag(wanted, kDelimited) | (size + 2) << 8 | kFirstField << 16 | size << 24)) {
-        kind = wanted;
-        return add_values({kFirstField, {feature.data + 4, size}}, sink);
-    }
-    return read_any_feature(feature, wanted, sink, kind);
+    Bytes values;
+    if (!is_short_list(feature, wanted, values)) return read_any_feature(feature, wanted, sink, kind);
+    kind = wanted;
+    return add_values({kFirstField, values}, sink);
 }
 
 // Checks a Feature, and finds its kind and its number of values.

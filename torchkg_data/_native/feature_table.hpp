@@ -21,8 +21,6 @@ struct FeatureSpec {
 
 class FeatureTable {
    public:
-    FeatureTable() = default;
-
     explicit FeatureTable(std::vector<FeatureSpec> specs)
         : specs_(std::move(specs)), slots_(size_t(8) << bit_width(specs_.size()), -1) {
         for (size_t f = 0; f < specs_.size(); ++f) {
@@ -38,9 +36,8 @@ class FeatureTable {
     const ShortEntry* forms() const { return forms_.data(); }
     bool with_sequences() const { return with_sequences_; }
 
-    // The feature's number, or -1. Records mostly have their keys in one order, hence the guess.
-    TKD_INLINE int32_t find(bool sequence, Bytes key, int32_t guess) const {
-        if (guess >= 0 && is(guess, sequence, key)) return guess;
+    // The feature's number, or -1.
+    TKD_INLINE int32_t find(bool sequence, Bytes key) const {
         for (size_t slot = first_slot(key);; slot = (slot + 1) & (slots_.size() - 1))
             if (slots_[slot] < 0 || is(slots_[slot], sequence, key)) return slots_[slot];
     }

@@ -30,6 +30,12 @@ inline uint64_t read_at([[maybe_unused]] int file, [[maybe_unused]] uint64_t pos
 #endif
 }
 
+inline void close_file([[maybe_unused]] int file) {
+#ifndef _WIN32
+    close(file);
+#endif
+}
+
 // Consecutive records of a plain file, yet to be read. Each thread reads those that it decodes, which
 // shares out the copying and leaves the bytes in that core's cache.
 struct Unread {

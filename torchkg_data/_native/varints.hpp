@@ -7,7 +7,7 @@
 
 namespace tkd {
 
-// Counts the values into `count`, and stores them while it is below `room`. False if malformed.
+// Counts the values into `total`, and stores them while it is below `room`. False if malformed.
 inline bool read_varints(Bytes packed, int64_t* __restrict out, uint64_t room, uint64_t& total) {
     // The lengths of ids are as good as random, so no branch depends on them.
     uint64_t count = total, value = 0, shift = 0, longest = 0;

@@ -11,7 +11,7 @@ class Job(Protocol):
         """Let other threads begin, if the work is worth waking them for."""
 
     def wait(self) -> None:
-        """Do what is left of the work, and raise what is wrong with the batch."""
+        """Do what is left of the work, and raise what is wrong with the batch. Call it once."""
 
 
 SomeJob = TypeVar("SomeJob", bound=Job)

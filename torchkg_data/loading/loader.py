@@ -113,10 +113,10 @@ class _Steps(Dataset[Batch]):
     """The dataset as a map from (plan, epoch, step) to a batch."""
 
     def __init__(self, dataset: "BatchDataset[Batch]") -> None:
-        self.dataset, self._ahead = dataset, Ahead()
+        self.dataset, self.ahead = dataset, Ahead()
 
     def __getitem__(self, key: tuple[Plan, int, int]) -> Batch:
-        return self.dataset._batch(*key, self._ahead)
+        return self.dataset._batch(*key, self.ahead)
 
 
 class _Keys:
@@ -133,9 +133,9 @@ class _Workers(Generic[Batch]):
 
     def __init__(self, loader: Loader[Batch]) -> None:
         self.owner = os.getpid()
-        self._sampler = _Keys()
+        self._sampler, self._steps = _Keys(), _Steps(loader._source)
         self._loader = DataLoader(
-            _Steps(loader._source),
+            self._steps,
             batch_size=None,
             sampler=self._sampler,
             collate_fn=loader.collate_fn,
@@ -146,7 +146,12 @@ class _Workers(Generic[Batch]):
         if self._loader.num_workers:
             plan = dataclasses.replace(plan, threads=1)
         keys = self._sampler.keys = ((plan, epoch, step) for step in range(start, plan.steps))
-        for batch in self._loader:
-            yield batch
-            if self._loader.persistent_workers and self._sampler.keys is not keys:
-                raise RuntimeError("a newer pass has taken over this loader's persistent workers")
+        try:
+            for batch in self._loader:
+                yield batch
+                if self._loader.persistent_workers and self._sampler.keys is not keys:
+                    raise RuntimeError(
+                        "a newer pass has taken over this loader's persistent workers"
+                    )
+        finally:
+            self._steps.ahead = Ahead()

@@ -179,7 +179,7 @@ cdef class Decoder:
         cdef BatchDecoder* batch = job.native.get()
         cdef Unread unread
         if window is NOTHING:
-            unread.file, unread.origin, unread.end = source.file.descriptor, source.origin, source.end
+            unread.file, unread.origin, unread.end = source.file.descriptor.number, source.origin, source.end
             batch.read_from(unread)
         elif window.mapped:
             batch.copy_records()

@@ -57,7 +57,9 @@ cdef const void* numbers_of(values, bytes codes, Py_ssize_t width) except? NULL:
     if not isinstance(values, ndarray):
         raise ValueError("numbers must be in an array")
     PyObject_GetBuffer(values, &view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)
-    cdef bint fits = view.ndim == 1 and view.itemsize == width and not view.format[1] and view.format[0] in codes
+    cdef const char* code = view.format + (view.format[0] in b"<=@")
+    cdef bint fits = view.ndim == 1 and view.itemsize == width and code[0] in codes and not code[1]
+    fits &= <size_t>view.buf % width == 0
     PyBuffer_Release(&view)
     if not fits:
         raise ValueError("numbers must be flat, aligned, and int64 or float32 as their kind says")

@@ -3,6 +3,8 @@
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
+import os
+
 import numpy as np
 
 from torchkg_data._pool import cpu_path
@@ -16,6 +18,10 @@ cdef extern from "framing.hpp" namespace "tkd" nogil:
 
     Scan scan_records(Bytes, uint64_t, int, uint64_t, int64_t*)
     uint64_t native_find_header "tkd::find_header"(Bytes, int)
+
+
+cdef extern from "file_reading.hpp" namespace "tkd" nogil:
+    void close_file(int)
 
 
 cdef extern from *:
@@ -80,3 +86,17 @@ cdef class Window:
         """Tell the system not to read ahead in these mapped files."""
         for i in range(self.views.size()):
             advise_random(self.views[i].buf, self.views[i].len)
+
+
+cdef class Descriptor:
+    """A file that is open for as long as this is held. No interrupt can come between the two."""
+
+    cdef readonly int number
+
+    def __cinit__(self, path):
+        self.number = -1
+        self.number = os.open(path, os.O_RDONLY)
+
+    def __dealloc__(self):
+        if self.number >= 0:
+            close_file(self.number)

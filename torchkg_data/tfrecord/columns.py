@@ -144,12 +144,12 @@ def _typed(name: str, values: Any) -> tuple[int, Any]:
             return kind, [v.encode() if isinstance(v, str) else bytes(v) for v in values]
         if kind == _FLOAT:
             with np.errstate(over="raise"):
-                return kind, np.require(values, np.float32, "CAE")
+                return kind, np.require(values, np.float32, ["C", "A", "E"])
         if not isinstance(values, np.ndarray):
             return kind, np.fromiter(map(int, values), np.int64, len(values))
         if values.dtype.kind == "u" and values.max(initial=0).item() >= 2**63:
             raise OverflowError
-        return kind, np.require(values, np.int64, "CAE")
+        return kind, np.require(values, np.int64, ["C", "A", "E"])
     except OverflowError:
         raise DataError(f"the feature {name!r} has an integer beyond 64 signed bits") from None
     except FloatingPointError:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from torchkg_data._arguments import choice, flag, integer
+from torchkg_data._io.opening import is_url
 from torchkg_data._threads import thread_count
 from torchkg_data.errors import DataError
 from torchkg_data.loading.ahead import Ahead
@@ -86,6 +87,7 @@ class TFRecordDataset(BatchDataset[dict[str, Any]]):
             warnings.warn(f"records were left out: {report}", stacklevel=2)
         self._size = len(shards)
         self._fetching = fetcher_for(shards, self.shuffle)
+        self._remote = any(is_url(shard.path) for shard in shards.shards)
         self._local = _PerThread()
 
     @property
@@ -110,6 +112,9 @@ class TFRecordDataset(BatchDataset[dict[str, Any]]):
         return RecordJob(self._decoder, local.fetcher.records(epoch, first, count), plan.threads)
 
     def _fill(self, plan: Plan, epoch: int, step: int, ahead: Ahead) -> dict[str, Any]:
+        if self._remote:
+            # Fetching the next batch first would let a stalled server hold back this one.
+            return ahead.finish(self._prepare, (plan, epoch, step), None).batch()
         return self._finish(ahead, self._prepare, plan, epoch, step).batch()
 
 

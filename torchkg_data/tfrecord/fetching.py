@@ -12,7 +12,7 @@ import numpy as np
 
 from torchkg_data._io.opening import is_web, local_stamp
 from torchkg_data.loading._order import derived_seed, shuffled_rows
-from torchkg_data.tfrecord._framing import Window
+from torchkg_data.tfrecord._framing import Descriptor, Window
 from torchkg_data.tfrecord.shards import Offsets, Shard, Shards
 from torchkg_data.tfrecord.stream import Stream
 
@@ -32,19 +32,13 @@ class Run(NamedTuple):
 class OpenFile:
     """It stays open for as long as a batch is to be read from it."""
 
-    descriptor = -1
-
     def __init__(self, shard: Shard) -> None:
         self.shard = shard
-        self.descriptor = os.open(shard.path, os.O_RDONLY)
-        shard.require_unchanged(local_stamp(os.fstat(self.descriptor)))
+        self.descriptor = Descriptor(shard.path)
+        shard.require_unchanged(local_stamp(os.fstat(self.descriptor.number)))
 
     def check(self) -> None:
         self.shard.require_unchanged(local_stamp(os.stat(self.shard.path)))
-
-    def __del__(self, close: Callable[[int], None] = os.close) -> None:
-        if self.descriptor >= 0:
-            close(self.descriptor)
 
 
 class Unread(NamedTuple):

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import io
 import os
 import time
 import zipfile
@@ -40,12 +41,14 @@ def cached_index(path: str, limit: int, skip: bool, advance: Callable[[int], Non
     if settled and not index.first_damage:
         with contextlib.suppress(OSError):
             os.makedirs(os.path.dirname(entry), exist_ok=True)
+            packed = io.BytesIO()
+            np.savez(
+                packed,
+                key=key,
+                numbers=np.array([index.size, index.digest], np.uint64),
+                compression=index.compression or "",
+                offsets=index.offsets,
+            )
             with AtomicFile(entry) as draft:
-                np.savez(
-                    draft.file,
-                    key=key,
-                    numbers=np.array([index.size, index.digest], np.uint64),
-                    compression=index.compression or "",
-                    offsets=index.offsets,
-                )
+                draft.write(packed.getbuffer())
     return index

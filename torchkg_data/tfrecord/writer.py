@@ -114,7 +114,11 @@ class TFRecordWriter:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        (self.close if kind is None else self._discard)()
+        if kind is None:
+            self.close()
+        else:
+            with self._lock:
+                self._discard()
 
     def __repr__(self) -> str:
         return f"TFRecordWriter({self.path!r}{', closed' if self._closed else ''})"

@@ -102,7 +102,6 @@ class TrainDataLoader:
         self.seed = seed_value(seed)
         self.cross_sampling_flag = 0
         self._calls = itertools.count()
-        self._ahead = Ahead()
         self.read()
 
     def read(self) -> None:
@@ -125,6 +124,7 @@ class TrainDataLoader:
 
         self.__dict__.update(implied, **sizes)
         self._graph, self._implied_files, self._samplers = graph, implied, samplers
+        self._ahead = Ahead()
         self.entTotal, self.relTotal = graph.num_entities, graph.num_relations
         self.tripleTotal = len(graph.train)
 
