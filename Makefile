@@ -70,20 +70,21 @@ clean:
 	find torchkg_data -name '*.so' -delete
 
 $(VENV)/.tools: constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	@echo "Setting up $(VENV). Installing torch and compiling take a few minutes, once."
+	@test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(PIP) --upgrade setuptools Cython
-	touch $@
+	@touch $@
 
 $(VENV)/.installed: $(VENV)/.tools pyproject.toml
 	$(PIP) --no-build-isolation --editable .
-	touch $@ $(VENV)/.built
+	@touch $@ $(VENV)/.built
 
 # Installing has built them, unless a source has changed since.
 $(VENV)/.built: $(NATIVE) | $(VENV)/.installed
-	test -f $@ -a -z "$$(find $(NATIVE) -newer $@ 2>&1)" || $(BIN)/python setup.py --quiet build_ext --inplace
-	touch $@
+	@test -f $@ -a -z "$$(find $(NATIVE) -newer $@ 2>&1)" || $(BIN)/python setup.py --quiet build_ext --inplace
+	@touch $@
 
 # An extra's packages, without building this one again.
 $(VENV)/.with-%: $(VENV)/.installed
 	$(PIP) "torchkg-data[$*]"
-	touch $@
+	@touch $@

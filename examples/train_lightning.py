@@ -8,6 +8,9 @@ from model import TransE
 
 import torchkg_data as tkd
 
+if len(sys.argv) != 2:
+    sys.exit(__doc__)
+
 
 class Embedder(lightning.LightningModule):
     def __init__(self, kg):

@@ -7,6 +7,9 @@ from model import TransE
 
 import torchkg_data as tkd
 
+if len(sys.argv) != 2:
+    sys.exit(__doc__)
+
 kg = tkd.KnowledgeGraph.load(sys.argv[1])
 dataset = tkd.NormalSamplingDataset(kg, 2048, neg_ent=4, bernoulli=True, layout="grouped")
 loader = torch.utils.data.DataLoader(dataset, batch_size=None)

@@ -7,6 +7,9 @@ from model import TransE
 
 import torchkg_data as tkd
 
+if len(sys.argv) != 2:
+    sys.exit(__doc__)
+
 torch.distributed.init_process_group("gloo")
 kg = tkd.KnowledgeGraph.load(sys.argv[1])
 loader = tkd.NormalSamplingDataset(kg, 1024, neg_ent=4, bernoulli=True, layout="grouped").loader()

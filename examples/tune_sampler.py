@@ -12,7 +12,8 @@ MODES = {"normal": tkd.NormalSamplingDataset, "cross": tkd.CrossSamplingDataset}
 
 
 def triples_per_second(dataset, workers):
-    batches = iter(dataset.loader(num_workers=workers))
+    loader = dataset.loader(num_workers=workers, persistent_workers=workers > 0)
+    batches = itertools.chain.from_iterable(itertools.repeat(loader))
     next(batches)
     start = time.perf_counter()
     rows = sum(len(batch["positives"]) for batch in itertools.islice(batches, 20))
@@ -47,6 +48,8 @@ def fit(table):
 
 
 if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
     with tkd.MeasurementCollector(sys.argv[2]) as log:
         search(tkd.KnowledgeGraph.load(sys.argv[1]), log)
     table = tkd.MeasurementTable.load(sys.argv[2])

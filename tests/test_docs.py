@@ -1,5 +1,6 @@
 import re
 import sys
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -15,13 +16,14 @@ NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_code_runs_and_its_links_lead_somewhere(page, data, tmp_path, monkeypatch):
-    (tmp_path / "FB15K237").symlink_to(data / "kg/FB15K237")
-    treebank = data / "treebanks/UD_English-EWT/en_ewt-ud-dev.conllu"
-    (tmp_path / treebank.name).symlink_to(treebank)
-    monkeypatch.chdir(tmp_path)
+def test_a_pages_code_runs_and_its_links_lead_somewhere(page, request, tmp_path, monkeypatch):
     text = page.read_text("utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    code = "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
+    for real in map(Path, ("kg/FB15K237", "treebanks/UD_English-EWT/en_ewt-ud-dev.conllu")):
+        if real.name in code:
+            (tmp_path / real.name).symlink_to(request.getfixturevalue("data") / real)
+    monkeypatch.chdir(tmp_path)
+    exec(code, {})
     for target in re.findall(r"\]\(([^):#]+)[#)]", text):
         assert (page.parent / target).exists()
 

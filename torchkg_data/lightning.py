@@ -1,6 +1,7 @@
 """Datamodules that shard, change epochs and resume with no work from the user."""
 
 import inspect
+import warnings
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
@@ -107,6 +108,12 @@ class _DataModule(LightningDataModule):
             if cut_short and passed_over and 0 < state["step"] < length:
                 self._epochs_ahead += 1
                 loader.load_state_dict(state)
+                if self.trainer.max_epochs not in (None, -1):
+                    warnings.warn(
+                        "Lightning counts the epoch that max_steps cut short as done, and its rest "
+                        "as another. Raise max_epochs by one to train as long as an unbroken run",
+                        stacklevel=2,
+                    )
         loader.set_epoch(epoch - self._epochs_ahead)
 
     def _held_out_loader(self, split: str) -> Any:

@@ -1,6 +1,7 @@
 """Train a small TransE on a generated graph, or on yours."""
 
 import argparse
+import contextlib
 import itertools
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from torchkg_data._io.progress import progress_bar
+from torchkg_data.cli.tables import add_table_arguments, load_graph
 from torchkg_data.kg.evaluation import evaluate_link_prediction
 from torchkg_data.kg.graph import KnowledgeGraph
 from torchkg_data.kg.sampling import NormalSamplingDataset
@@ -22,10 +24,15 @@ _MAX_SCORES = 20_000_000
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("graph", nargs="?", help="anything that KnowledgeGraph.load reads")
+    add_table_arguments(parser)
 
 
 def run(options: argparse.Namespace) -> None:
-    kg = lattice_graph() if options.graph is None else KnowledgeGraph.load(options.graph)
+    kg = lattice_graph() if options.graph is None else load_graph(options.graph, options)
+    if not len(kg.valid) and not len(kg.test):
+        # A graph with no triple to spare is ranked on its training triples.
+        with contextlib.suppress(ValueError):
+            kg = kg.split(valid=0, test=min(1000, len(kg.train) // 10))
     print(kg, flush=True)
     batch_size = min(2048, max(1, len(kg.train) // 50))
     dataset = NormalSamplingDataset(kg, batch_size, neg_ent=4, bernoulli=True, layout="grouped")

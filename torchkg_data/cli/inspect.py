@@ -50,6 +50,8 @@ def run(options: argparse.Namespace) -> None:
 
 def _detect(path: str, encoding: str | None) -> str:
     if (listing := opening.files_in(path)) is not None:
+        if banks := [name for name in listing if _is_named_conll(name)]:
+            raise ValueError(f"{path} is a folder of treebanks: name one, such as {banks[0]}")
         if not reading.is_graph_folder(listing):
             return "tfrecord"
         trains = (
@@ -62,7 +64,7 @@ def _detect(path: str, encoding: str | None) -> str:
         return "tfrecord"
     if stored.is_stored(first, head) or head.startswith((b"PAR1", b"PK\x03\x04")):
         return "graph"
-    if first.lower().removesuffix(".gz").endswith((".conll", ".conllu", ".conllx")):
+    if _is_named_conll(first):
         return "treebank"
     try:
         start = itertools.islice(numbered_lines(first, encoding=encoding), 200)
@@ -71,18 +73,23 @@ def _detect(path: str, encoding: str | None) -> str:
         if b"\0" in head:
             return "tfrecord"
         raise
-    return _kind_of_text(lines) if lines else "graph"
+    return _kind_of_text(lines, first.lower().endswith(".csv")) if lines else "graph"
 
 
-def _kind_of_text(lines: list[str]) -> str:
+def _is_named_conll(path: str) -> bool:
+    return path.lower().removesuffix(".gz").endswith((".conll", ".conllu", ".conllx"))
+
+
+def _kind_of_text(lines: list[str], named_csv: bool) -> str:
     if any(named_columns(line.replace('"', "").split(","), None) for line in lines[:20]):
         return "graph"
     rows = 0
     for line in lines:
         with contextlib.suppress(ValueError):
             names, values = parse_row(line)
-            # Two names and a number are more likely a triple than a trial with no template.
-            rows += (len(names), len(values)) != (2, 1)
+            # Two names and a number are more likely a triple than a trial with no template, and in
+            # a .csv three and a number are a triple with a weight.
+            rows += len(values) > 1 or len(names) not in ((2, 3) if named_csv else (2,))
     if 2 * rows >= len(lines):
         return "measurements"
     has_heads = len(lines) > 2 and formats.are_heads(lines[1]) and not formats.are_heads(lines[2])

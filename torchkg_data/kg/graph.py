@@ -1,6 +1,7 @@
 """A knowledge graph: its triples, its labels, and the indexes that samplers share."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from typing import Any, Literal, SupportsIndex
 
@@ -53,6 +54,10 @@ class KnowledgeGraph:
         *,
         progress: bool = True,
     ) -> None:
+        if isinstance(train, (str, os.PathLike)):
+            raise TypeError(
+                "KnowledgeGraph takes triples. To read a file, call KnowledgeGraph.load"
+            )
         given = dict(zip(SPLITS, map(as_triples, SPLITS, (train, valid, test)), strict=True))
         if not len(given["train"]):
             raise DataError("there are no training triples")
@@ -187,6 +192,10 @@ class KnowledgeGraph:
 
     def save(self, path: PathLike, *, progress: bool = True) -> None:
         """Write one file that `load` memory-maps: triples, labels and the sampler's index."""
+        if opening.location(path).lower().endswith((".csv", ".tsv", ".txt", ".parquet")):
+            raise ValueError(
+                f"save writes a binary file, and {path} is named as a table. Use export"
+            )
         parts = self._parts()
         self._index(ENTITIES, progress=progress)
         digests = {split: self._digest(split) for split in SPLITS}

@@ -11,7 +11,7 @@ from torchkg_data._io.text import excerpt, numbered_lines
 from torchkg_data.errors import DataError
 from torchkg_data.kg.answers import Table
 from torchkg_data.kg.graph import KnowledgeGraph
-from torchkg_data.kg.triples import ENTITIES, HEAD, RELATION, TAIL
+from torchkg_data.kg.triples import ENTITIES, HEAD, RELATION, SPLITS, TAIL
 
 Pools = dict[int, Table]  # by column; the keys are relations
 
@@ -22,8 +22,8 @@ def find_pools(kg: KnowledgeGraph, source: Any) -> Pools:
     if isinstance(source, str) and source == "train":
         relations = kg.train[:, RELATION].astype(np.int64)
         return {column: Table.of(relations, kg.train[:, column]) for column in ENTITIES}
-    if not isinstance(source, (str, os.PathLike)):
-        raise TypeError(
+    if not isinstance(source, (str, os.PathLike)) or source in SPLITS:
+        raise (ValueError if isinstance(source, str) else TypeError)(
             f"pools must be 'train' or the path of a type_constrain.txt, not {source!r}"
         )
     return _read(location(source), kg.num_entities, kg.num_relations)

@@ -57,7 +57,7 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
         self._split = choice("split", split, SPLITS)
         triples = getattr(kg, split)
         if not len(triples):
-            raise ValueError(f"the graph's {split} split is empty")
+            raise ValueError(f"the graph's {split} split is empty. kg.split() holds triples out")
         if pools is not None and candidates is not None:
             raise ValueError("give pools or candidates, not both")
         if batch_size is None:

@@ -1,6 +1,7 @@
 """The datasets that give each training triple once an epoch, with its negatives."""
 
 import hashlib
+import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -118,6 +119,8 @@ def _further_triples(kg: KnowledgeGraph, given: Any) -> Triples | None:
     names = [given] if isinstance(given, str) else given
     if isinstance(names, (list, tuple)) and names and all(isinstance(n, str) for n in names):
         given = np.concatenate([getattr(kg, choice("filter_by", n, SPLITS)) for n in names])
+        if empty := [name for name in names if not len(getattr(kg, name))]:
+            warnings.warn(f"filter_by names the {empty[0]} split, which is empty", stacklevel=4)
     triples = as_triples("filter_by", given)
     check_range("filter_by", triples, kg.num_entities, kg.num_relations)
     return np.array(triples, np.int32, order="C") if len(triples) else None

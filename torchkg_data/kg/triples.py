@@ -35,7 +35,8 @@ def as_triples(name: str, value: Any) -> NDArray[np.integer[Any]]:
         except OverflowError:
             raise DataError(f"{name} has an id that overflows 64 bits") from None
     if array.dtype.kind not in "iu":
-        raise TypeError(f"{name} must hold integer ids, not {array.dtype}")
+        hint = ". KnowledgeGraph.from_labelled takes labels" * (array.dtype.kind in "OSU")
+        raise TypeError(f"{name} must hold integer ids, not {array.dtype}{hint}")
     if array.ndim != 2 or array.shape[1] != 3:
         raise ValueError(
             f"{name} must have the shape [N, 3] (head, relation, tail), not {list(array.shape)}"

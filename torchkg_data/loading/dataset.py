@@ -1,5 +1,6 @@
 """The base of every dataset: it turns a pure function of (epoch, step) into passes."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -13,7 +14,7 @@ from torchkg_data._threads import thread_count
 from torchkg_data.loading._order import shuffled_rows
 from torchkg_data.loading.ahead import Ahead, SomeJob
 from torchkg_data.loading.clock import EpochClock, Position
-from torchkg_data.loading.loader import Loader
+from torchkg_data.loading.loader import Loader, warn_if_batched_again
 from torchkg_data.loading.plan import Plan, process_group_place
 from torchkg_data.loading.state import MAX_EPOCH, read_state, write_state
 
@@ -132,6 +133,7 @@ class BatchDataset(IterableDataset[Batch]):
         return self._plan().steps
 
     def __iter__(self) -> Iterator[Batch]:
+        warn_if_batched_again(sys._getframe(1))
         self._delivered = None
         worker = get_worker_info()
         if worker is None:

@@ -2,11 +2,13 @@
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Iterator, Mapping
+from types import FrameType
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import torch
-from torch.utils.data import DataLoader, Dataset, default_convert
+from torch.utils.data import DataLoader, Dataset, default_collate, default_convert
 
 from torchkg_data.loading.ahead import Ahead
 from torchkg_data.loading.plan import Plan
@@ -102,6 +104,21 @@ class Loader(DataLoader[Batch]):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_delivered": None, "_workers": None}
+
+
+def warn_if_batched_again(caller: FrameType) -> None:
+    """A plain DataLoader tells its dataset nothing, so this looks at who asks for a pass."""
+    if caller.f_globals.get("__name__") != "torch.utils.data._utils.fetch":
+        return
+    if (
+        caller.f_locals.get("auto_collation")
+        and caller.f_locals.get("collate_fn") is default_collate
+    ):
+        warnings.warn(
+            "this dataset yields whole batches, which the DataLoader will stack. Give it "
+            "batch_size=None, or use dataset.loader()",
+            stacklevel=2,
+        )
 
 
 class _EpochSetter:

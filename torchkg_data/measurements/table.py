@@ -112,7 +112,10 @@ class MeasurementTable(Dataset[Trial]):
         *params, performance = self._numbers[end - self._widths[id] : end].tolist()
         return Trial(self.structures[id], tuple(params), performance)
 
-    def select(self, structure: Sequence[str]) -> Trials:
+    def select(self, structure: Sequence[str] | int) -> Trials:
+        """The rows of a structure, given by its names or by its id."""
+        if isinstance(structure, (int, np.integer)):
+            structure = self.structures[structure]
         if tuple(structure) not in self.structures:
             raise KeyError(f"no row has the structure {structure!r}: see `structures`")
         id = self.structures.index(tuple(structure))

@@ -43,7 +43,7 @@ class PairCollator:
         seq_mask: The p_mask of the segments: one value, or one for each segment.
         separator_mask: The p_mask of the special tokens.
         fixed_length: Pad to `max_length`, rather than to the longest row.
-        keys: Which of a mapping's values are the segments. By default, its texts and lists.
+        keys: The segments of a mapping. By default, its texts and lists, in its own order.
 
     Example:
         >>> collate = PairCollator(separators=[[9], [9]], pad_id=0, max_length=5)
@@ -85,6 +85,7 @@ class PairCollator:
         self._left = getattr(tokenizer, "padding_side", "right") == "left"
         self._separators, self._prefix, self._keys = separators, prefix, keys
         self._masks = seq_mask, integer("separator_mask", separator_mask, -(2**31))
+        self._orders: dict[frozenset[str], list[str]] = {}
         self._layouts: dict[int, list[tuple[int | None, int, int]]] = {}
         self._add_layout(len(seq_mask) if isinstance(seq_mask, Sequence) else 1)
 
@@ -106,8 +107,10 @@ class PairCollator:
         ]
 
     def __call__(self, items: Sequence[Any]) -> PairBatch:
+        if isinstance(items, (Mapping, str)):
+            raise TypeError(f"expected a list of items, not one {type(items).__name__}")
         first = items[0] if len(items) else ()
-        keys = self._keys or (_segment_keys(first) if isinstance(first, Mapping) else None)
+        keys = self._keys or (self._keys_of(first) if isinstance(first, Mapping) else None)
         rows = [list(item) if type(item) is tuple else _segments(item, keys) for item in items]
         if {type(segment) for row in rows for segment in row} != {list}:
             rows = self._as_ids([_segments(item, keys) for item in items])
@@ -127,6 +130,12 @@ class PairCollator:
             batch["labels"] = labels
         result: PairBatch = batch
         return result
+
+    def _keys_of(self, item: Mapping[str, Any]) -> list[str]:
+        keys = _segment_keys(item)
+        if self._orders.setdefault(frozenset(keys), keys) != keys:
+            raise ValueError(f"items have {keys} in either order: say with keys= which is first")
+        return keys
 
     def _as_ids(self, rows: list[list[Any]]) -> list[list[Any]]:
         texts = []

@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import operator
+import os
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -34,6 +35,9 @@ class Treebank(Dataset[Sentence]):
     """
 
     def __init__(self, sentences: Iterable[Sequence[Any]], *, check_trees: bool = True) -> None:
+        if isinstance(sentences, (str, os.PathLike)):
+            raise TypeError("Treebank takes sentences. To read a file, call Treebank.load")
+
         def blocks() -> Iterator[Block]:
             for number, (words, heads, rels) in enumerate(sentences):
                 columns = (_fields(number, values, len(words)) for values in (words, heads, rels))

@@ -43,8 +43,11 @@ def get_feature_description(config: Mapping[str, Any] | PathLike) -> Schema:
             try:
                 if not isinstance(settings, Mapping):
                     raise ValueError(f"expected its settings, but found {settings!r}")
-                if settings.get("is_use") == "1":
-                    warnings.warn(f"{name!r} is left out: its is_use is text, not 1", stacklevel=2)
+                if settings.get("is_use", "1") == "1":
+                    found = (
+                        "its is_use is text, not 1" if "is_use" in settings else "it has no is_use"
+                    )
+                    warnings.warn(f"{name!r} is left out: {found}", stacklevel=2)
                 if settings.get("is_use") != 1:
                     continue
                 if group_of.setdefault(name, group) != group:

@@ -57,8 +57,10 @@ class TFRecordDataset(BatchDataset[dict[str, Any]]):
         world_size: int | None = None,
         progress: bool = True,
     ) -> None:
+        if batch_size is None:
+            raise TypeError("give batch_size, by name if there is no schema")
         # The size comes later: the arguments are checked before the files are read.
-        super().__init__(0, integer("batch_size", batch_size, 1), **contract_options(locals()))
+        super().__init__(0, batch_size, **contract_options(locals()))
         skip = choice("on_error", on_error, ("raise", "skip")) == "skip"
         limit = integer("max_record_bytes", max_record_bytes)
         given = schema is not None or sequence_schema is not None

@@ -23,7 +23,7 @@ def summarise(paths: Any) -> dict[str, Any]:
     shards = Shards(paths, MAX_RECORD_BYTES, skip=False, progress=True)
     examples, features = survey(shards, progress=True)
     return {
-        "format": "TFRecord",
+        "format": "tfrecord",
         "files": len(shards.shards),
         "compression": ", ".join(sorted({s.compression or "none" for s in shards.shards})),
         "records": len(shards),

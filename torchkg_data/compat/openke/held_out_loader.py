@@ -1,6 +1,7 @@
 """OpenKE's TestDataLoader."""
 
 import os
+import sys
 from typing import Any
 
 import numpy as np
@@ -88,6 +89,12 @@ class TestDataLoader:
         return self.testTotal
 
     def set_sampling_mode(self, sampling_mode: str) -> None:
+        # OpenKE's Tester calls this first. It ranks in its own library, which has no data.
+        if sys._getframe(1).f_globals.get("__name__", "").endswith("openke.config.Tester"):
+            raise TypeError(
+                "OpenKE's Tester would crash with this TestDataLoader. Import Tester from "
+                "torchkg_data.compat.openke too"
+            )
         self.sampling_mode = sampling_mode
 
     def __len__(self) -> int:

@@ -7,9 +7,11 @@ instead, which knows the line of each row.
 import csv
 import itertools
 import re
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -17,7 +19,7 @@ import pyarrow.csv
 from torchkg_data._io.text import TextBlock, excerpt, numbered_lines, text_blocks
 from torchkg_data.errors import DataError
 from torchkg_data.kg.files.dialect import Dialect, TableOptions, detect, trimmed
-from torchkg_data.kg.triples import COLUMNS
+from torchkg_data.kg.triples import COLUMNS, RELATION, Triples
 
 _SAMPLE_LINES = 200
 _EMPTY_ROW = re.compile(r'(?:[ \t]|"")*|(?:[ ,]|"")*|(?:[ ;]|"")*')
@@ -35,6 +37,25 @@ class DelimitedFile:
                 break
         self._dialect = detect(path, sample, options) if sample else None
         self._first_data_line = sample[0][0] if sample else 1
+        self._header_in_doubt = options.header is None and bool(
+            self._dialect and self._dialect.header is None
+        )
+
+    def warn_of_header(self, train: Triples, relations: int, files: int) -> None:
+        """If this file's first row, which opens `train`, has labels that no other row has.
+
+        The same header may open each of so many `files`.
+        """
+        if not self._header_in_doubt or len(train) < 3 * relations:
+            return
+        uses = np.count_nonzero(train[:, RELATION] == train[0, RELATION])
+        if uses <= files and np.isin(train[:, ::2], train[0, ::2]).sum() <= 2 * uses:
+            warnings.warn(
+                f"{self.name}, line {self._first_data_line}: this is taken for a triple, but no "
+                "other row has any of its labels. Pass header=True if it is a header, or "
+                "header=False",
+                stacklevel=4,
+            )
 
     def _blocks(self, first_line: int, progress: bool) -> Iterator[TextBlock]:
         for block in text_blocks(self.name, encoding=self._encoding, progress=progress):

@@ -3,11 +3,11 @@
 import csv
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from torchkg_data._arguments import choice, flag, integer
+from torchkg_data._arguments import choice, integer
 from torchkg_data._io.text import excerpt
 from torchkg_data.errors import DataError
 from torchkg_data.kg.triples import COLUMNS
@@ -40,13 +40,14 @@ class TableOptions:
         choice("delimiter", self.delimiter, (*DELIMITERS, "|", None))
         integer("skip_rows", self.skip_rows)
         for name in ("header", "quoted"):
-            if getattr(self, name) is not None:
-                flag(name, getattr(self, name))
+            # pandas reads header=0 as "the first line is one".
+            if not isinstance(value := getattr(self, name), (bool, type(None))):
+                raise TypeError(f"{name} must be True, False or None, not {value!r}")
         columns = self.columns
         if columns is None:
             return
-        if isinstance(columns, str) or len(columns) != 3 or len(set(columns)) != 3:
-            raise ValueError(f"columns must be those of head, relation and tail, not {columns!r}")
+        if isinstance(columns, (str, Mapping, Set)) or len(columns) != 3 or len(set(columns)) != 3:
+            raise ValueError(f"columns must list those of head, relation and tail, not {columns!r}")
         if not all(isinstance(column, str) for column in columns):
             for column in columns:
                 integer("a column's position", column)
@@ -150,8 +151,8 @@ def detect(path: str, lines: Sequence[Line], options: TableOptions) -> Dialect:
     if options.header is None and len(roles) >= 2:
         raise DataError(
             f"{path}, line {number}: {excerpt(line)} looks like a header, but does not name a "
-            "head, relation and tail. Give their names in columns=, or pass header=True to take "
-            "the columns in order, or header=False if this is a triple"
+            "head, relation and tail. Give their names in columns=, or pass header=True if the "
+            "columns are in just that order, or header=False if this is a triple"
         )
     columns = unnamed_columns(max(len(fields), 3), options.columns)
     if isinstance(columns, str):

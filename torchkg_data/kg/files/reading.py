@@ -18,6 +18,7 @@ from torchkg_data.kg.files.openke import (
     read_openke,
 )
 from torchkg_data.kg.files.parts import Parts
+from torchkg_data.kg.labels import Labels
 
 DICTIONARIES = ("entities.dict", "relations.dict")
 
@@ -69,10 +70,26 @@ def read_parts(
             return ParquetFile(file, options.columns, gzipped=head != head_of(file))
         return DelimitedFile(file, options, encoding)
 
+    dictionaries: list[tuple[str, Labels] | None] = [None, None]
     if listing is None:
         if path.endswith(tuple(TRIPLE_FILES.values())):
             raise DataError(f"{path} is one of OpenKE's files: load the folder that holds it")
-        return number_labels({"train": [source(path)]}, progress=progress)
+        files = {"train": [path]}
+    else:
+        files = _tables_in(path, listing)
+        for at, name in enumerate(DICTIONARIES):
+            if file := _entry(listing, name):
+                ids = IdFile(file, encoding, progress, may_have_count=False)
+                dictionaries[at] = (name, read_dictionary(ids))
+    sources = {split: list(map(source, found)) for split, found in files.items()}
+    parts = number_labels(sources, *dictionaries, progress=progress)
+    if isinstance(first := sources["train"][0], DelimitedFile):
+        first.warn_of_header(parts.splits["train"], len(parts.relations), len(files["train"]))
+    return parts
+
+
+def _tables_in(path: str, listing: dict[str, str]) -> dict[str, list[str]]:
+    """The files of each split that a folder has."""
     files = {split: found for split in _SPLIT_NAMES if (found := _split_files(listing, split))}
     if "train" not in files:
         wanted = "train2id.txt, or a table named train, such as train.txt"
@@ -83,15 +100,7 @@ def read_parts(
             raise DataError(f"{path}: the {split} files {found} are not one whole set of shards")
         if len(found) > 1 and not all(numbered):
             raise DataError(f"{path}: any of {found} could be the {split} file. Keep one of them")
-    entities, relations = (
-        (name, read_dictionary(IdFile(file, encoding, progress, may_have_count=False)))
-        if file
-        else None
-        for name in DICTIONARIES
-        for file in [_entry(listing, name)]
-    )
-    sources = {split: [source(listing[name]) for name in found] for split, found in files.items()}
-    return number_labels(sources, entities, relations, progress=progress)
+    return {split: [listing[name] for name in found] for split, found in files.items()}
 
 
 def _entry(listing: dict[str, str], name: str) -> str | None:
