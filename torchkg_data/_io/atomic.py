@@ -7,7 +7,10 @@ import warnings
 import weakref
 from typing import BinaryIO
 
+from torchkg_data._io.background import Background
 from torchkg_data._io.opening import absolute, file_system, is_url
+
+_SYNC_BYTES = 1 << 22
 
 
 def draft_name(path: str) -> str:
@@ -35,27 +38,27 @@ class AtomicFile:
                 self._file = open(self._draft, "xb", buffering=0)  # noqa: SIM115
             except OSError as error:
                 raise OSError(error.errno, error.strerror, path) from None
-        self._written = self._on_its_way = 0
+        self._unsynced, self._syncing = 0, Background()
         self._unclosed = weakref.finalize(self, _warn_unclosed, path, os.getpid(), self._draft)
 
     def write(self, data: bytes | memoryview) -> None:
         rest = memoryview(data)
         while rest:
             rest = rest[self._file.write(rest) :]
-        self._written += len(data)
-        waiting = self._written - self._on_its_way
-        if waiting >= 1 << 21 and self._system is None and hasattr(os, "posix_fadvise"):
-            # On pages not yet on the disk this only starts their writing, which `commit` waits for.
-            with contextlib.suppress(OSError):
-                os.posix_fadvise(
-                    self._file.fileno(), self._on_its_way, waiting, os.POSIX_FADV_DONTNEED
-                )
-            self._on_its_way = self._written
+        self._unsynced += len(data)
+        if self._unsynced >= _SYNC_BYTES and self._system is None and not self._syncing.busy:
+            # The disk works meanwhile, which leaves `commit` little to wait for.
+            self._unsynced = 0
+            self._syncing.start(self._sync)
+
+    def _sync(self) -> None:
+        os.fsync(self._file.fileno())
 
     def commit(self) -> None:
         try:
             if self._system is None:
-                os.fsync(self._file.fileno())
+                self._syncing.wait()
+                self._sync()
             self._file.close()
             (os.replace if self._system is None else self._system.mv)(self._draft, self._path)
         except BaseException:
@@ -65,6 +68,8 @@ class AtomicFile:
 
     def discard(self) -> None:
         self._unclosed.detach()
+        with contextlib.suppress(OSError):
+            self._syncing.wait()
         # Closing a remote file flushes it, which may fail again.
         with contextlib.suppress(OSError):
             self._file.close()

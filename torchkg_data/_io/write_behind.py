@@ -2,9 +2,10 @@
 
 import contextlib
 import os
-import threading
 import weakref
 from collections.abc import Callable
+
+from torchkg_data._io.background import Background
 
 _CHUNK_BYTES = 1 << 21
 
@@ -19,48 +20,30 @@ class WriteBehind:
         self._write = write
         self._waiting: list[bytes] = []
         self._size = 0
-        self._thread: threading.Thread | None = None
-        self._error: BaseException | None = None
+        self._background = Background()
         weakref.finalize(self, _write_rest, write, self._waiting, os.getpid())
 
     def add(self, data: bytes) -> None:
         self._waiting.append(data)
         self._size += len(data)
-        if self._size < _CHUNK_BYTES:
-            return
-        self._wait()
-        parts = self._take()
-        thread = threading.Thread(target=self._run, args=(parts,), name="torchkg-data writer")
-        try:
-            thread.start()
-            self._thread = thread
-        except RuntimeError:  # at the system's limit on threads, or as Python exits
-            self._write(b"".join(parts))
+        if self._size >= _CHUNK_BYTES:
+            self._background.wait()
+            parts = self._take()
+            # It holds `self`, so that the finaliser cannot come before it.
+            self._background.start(lambda: self._write(b"".join(parts)))
 
     def flush(self) -> None:
-        self._wait()
+        self._background.wait()
         self._write(b"".join(self._take()))
 
     def abandon(self) -> None:
         self._take()
         with contextlib.suppress(Exception):
-            self._wait()
+            self._background.wait()
 
     def _take(self) -> list[bytes]:
         parts, self._waiting[:], self._size = self._waiting[:], [], 0
         return parts
-
-    def _run(self, parts: list[bytes]) -> None:
-        try:
-            self._write(b"".join(parts))
-        except BaseException as error:
-            self._error = error
-
-    def _wait(self) -> None:
-        if self._thread is not None:
-            self._thread.join()
-        if self._error is not None:
-            raise self._error
 
 
 def _write_rest(write: Callable[[bytes], None], waiting: list[bytes], owner: int) -> None:
