@@ -3,13 +3,19 @@
 import os
 import subprocess
 import sys
+from functools import partial
 
 from benchmarks.measure import duration, medians, print_table
 
+STATEMENTS = (
+    "import torchkg_data",
+    "from torchkg_data import NormalSamplingDataset",
+    "from torchkg_data import *",
+)
 SCRIPT = """
 import time, torch
 start = time.perf_counter()
-import torchkg_data
+{}
 print(time.perf_counter() - start)
 """
 
@@ -21,9 +27,10 @@ def run(options):
         "PYTHONPYCACHEPREFIX": str(options.scratch / "bytecode"),
     }
 
-    def added():
-        return float(
-            subprocess.check_output([sys.executable, "-c", SCRIPT], env=os.environ | cache)
-        )
+    def added(statement):
+        command = [sys.executable, "-c", SCRIPT.format(statement)]
+        return float(subprocess.check_output(command, env=os.environ | cache))
 
-    print_table("Importing", [{"After torch": duration(medians({"ours": added}, 5)["ours"])}])
+    times = medians({statement: partial(added, statement) for statement in STATEMENTS}, 5)
+    rows = [{"After torch": f"`{line}`", "Time": duration(took)} for line, took in times.items()]
+    print_table("Importing", rows)

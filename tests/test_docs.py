@@ -30,11 +30,18 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page, request, tmp_path,
 
 def test_the_reference_has_every_public_name():
     reference = (ROOT / "docs/api.md").read_text("utf-8")
-    assert [n for n in (*tkd.__all__, *tkd._DATAMODULES) if f"`{n}" not in reference] == []
+    assert [n for n in tkd._HOMES if f"`{n}" not in reference] == []
+
+
+def test_type_checkers_are_told_of_every_public_name():
+    source = Path(tkd.__file__).read_text("utf-8")
+    told = re.findall(r"from torchkg_data\.(\S+) import \(?\s*(\w+) as", source)
+    assert {name: module for module, name in told} == tkd._HOMES
+    assert set(tkd.__all__) <= set(dir(tkd))
 
 
 def test_importing_the_package_imports_nothing_heavy():
-    script = "import sys, torch; old = set(sys.modules); import torchkg_data"
+    script = "import sys, torch; old = set(sys.modules); from torchkg_data import *"
     script += "; print(*set(sys.modules) - old)"
     added = {name.partition(".")[0] for name in run_python("-c", script).split()}
     ours = {name for name in added if "cython" in name or name == "torchkg_data"}
