@@ -30,8 +30,8 @@ def overhead(kg, rounds):
 
 def busy_collate(batch):
     """Stands for two milliseconds of a user's own Python for each batch."""
-    end = time.process_time() + 2e-3
-    while time.process_time() < end:
+    end = time.thread_time() + 2e-3
+    while time.thread_time() < end:
         pass
     return batch
 

@@ -31,11 +31,14 @@ def seconds(work):
 
 
 def per_batch(make_batches, *, pause=0.0):
-    """A contender that times whole passes, for 50 ms at least. Pauses are not counted."""
+    """A contender that times whole passes, and not their pauses.
+
+    It goes on for 200 ms at least, since it starts with a cache full of the last contender's data.
+    """
 
     def contender():
         count, paused, start = 0, 0.0, time.perf_counter()
-        while time.perf_counter() - start < 0.05:
+        while time.perf_counter() - start < 0.2:
             for _ in make_batches():
                 count += 1
                 if pause:

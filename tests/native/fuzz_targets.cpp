@@ -38,7 +38,7 @@ void framing(Bytes input) {
 }
 
 // Returns the numbers that were decoded, or nothing for a fault. The record is read twice, as the
-// second row, which can foresee its keys, takes a shorter way. Both must come to the same.
+// second row, which can foresee its keys, takes another way. Both must come to the same.
 std::vector<int64_t> decode(const FeatureSpec& spec, const Pieces& pieces, int cpu_path, bool copied) {
     const FeatureTable table({spec});
     const int64_t offsets[2] = {};
@@ -49,7 +49,7 @@ std::vector<int64_t> decode(const FeatureSpec& spec, const Pieces& pieces, int c
     Target& target = decoder.targets[0];
     target = {values.data(), spec.fixed_size() ? nullptr : value_offsets, spec.sequence ? step_offsets : nullptr,
               nullptr};
-    if (copied) decoder.copy_records();
+    if (copied) decoder.source.copy_records();
     const bool sound = decoder.first_pass();
     require(decoder.findings[0].fault == decoder.findings[1].fault);
     if (!sound) return {};

@@ -1,4 +1,5 @@
 import ctypes
+import errno
 import gzip
 import itertools
 import os
@@ -225,3 +226,16 @@ os.wait()
 """
     run_python("-c", script)
     assert list(map(len, records_of(path))) == [3_000_001, 4]
+
+
+def test_a_disk_error_that_is_reported_only_once_is_not_lost(path, monkeypatch):
+    errors = [OSError(errno.EIO, "Input/output error")]
+
+    def fsync(_):
+        if errors:
+            raise errors.pop()
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    with pytest.raises(OSError, match="Input/output"), tkd.TFRecordWriter(path) as writer:
+        writer.write_raw(bytes(5 << 20))
+    assert not os.listdir(path.parent)

@@ -4,15 +4,13 @@
 // others. The caller then allocates those, and the second pass fills them.
 #pragma once
 
-#include <memory>
-#include <stdexcept>
 #include <vector>
 
 #include "example.hpp"
 #include "feature_table.hpp"
-#include "file_reading.hpp"
 #include "framing.hpp"
 #include "parallel.hpp"
+#include "record_source.hpp"
 
 namespace tkd {
 
@@ -35,33 +33,20 @@ class BatchDecoder {
     // With no `table`, the records are only checked and found.
     BatchDecoder(const FeatureTable* table, const Pieces& pieces, const int64_t* offsets, uint32_t rows, int cpu_path,
                  Parallel parallel)
-        : records(table ? 0 : rows),
+        : source(pieces, offsets, rows, cpu_path),
+          records(table ? 0 : rows),
           findings(rows),
           targets(table ? table->specs().size() : 0),
           table_(table),
-          pieces_(pieces),
-          offsets_(offsets),
           rows_(rows),
           cpu_path_(cpu_path),
           parallel_(parallel.limited(rows, kTaskRows)),
-          first_pass_(parallel_, tasks(), [this](uint32_t task) { read_records(task); }) {
+          first_pass_(parallel_, source.tasks(), [this](uint32_t task) { read_records(task); }) {
         for (size_t f = 0; f < targets.size(); ++f)
             if (!table->specs()[f].fixed_size()) deferred_.push_back(uint32_t(f));
         kept_.resize(deferred_.size() * rows);
         vectors_.resize(deferred_.empty() ? 0 : rows);
     }
-
-    // Makes the first pass read the records from a file, in place of the pieces.
-    void read_from(const Unread& unread) {
-        if (offsets_[0] < int64_t(unread.origin) || !std::is_sorted(offsets_, offsets_ + rows_) ||
-            uint64_t(offsets_[rows_ - 1]) > unread.end)
-            throw std::invalid_argument("the records to read must be in order, and within their file");
-        unread_ = unread;
-        buffer_.reset(new uint8_t[unread.end - offsets_[0] + tasks() * kPadding]);
-    }
-
-    // Makes the first pass copy each record before it checks it, as a mapped file's bytes may change.
-    void copy_records() { copies_.resize(tasks()); }
 
     void start() { first_pass_.start(); }
 
@@ -80,7 +65,7 @@ class BatchDecoder {
 
     void second_pass() {
         if (deferred_.empty()) return;
-        parallel_.for_each(tasks(), [this](uint32_t task) {
+        parallel_.for_each(source.tasks(), [this](uint32_t task) {
             const Bytes* value = &kept_[task * kTaskRows * deferred_.size()];
             for (uint32_t row = task * kTaskRows; row < end_of(task); ++row)
                 for (const uint32_t f : deferred_)
@@ -88,13 +73,15 @@ class BatchDecoder {
         });
     }
 
+    RecordSource source;
     std::vector<Bytes> records;  // if there is no table
     std::vector<Finding> findings;
     std::vector<Target> targets;
 
    private:
-    static constexpr uint32_t kTaskRows = 32, kAhead = 2;
-    static constexpr uint64_t kPadding = std::max(kVarintOverread, ShortEntry::kReach);
+    static constexpr uint32_t kTaskRows = RecordSource::kTaskRows, kAhead = 2;
+    static constexpr uint64_t kPadding = RecordSource::kPadding;
+    static_assert(kPadding >= kVarintOverread && kPadding >= ShortEntry::kReach, "the fast paths load so far");
     static constexpr uint64_t kStored = UINT64_MAX;  // as the size of a feature that is in its target already
 
     struct Visit {
@@ -102,72 +89,23 @@ class BatchDecoder {
         bool second, vectors;
     };
 
-    uint32_t tasks() const { return (rows_ - 1) / kTaskRows + 1; }
     uint32_t end_of(uint32_t task) const { return std::min(rows_, (task + 1) * kTaskRows); }
 
     void read_records(uint32_t task) {
         const uint32_t start = task * kTaskRows, end = end_of(task);
         Bytes found[kTaskRows];
-        if (unread_.file >= 0) {
-            read_rows(start, end, found);
-        } else {
-            for (uint32_t row = start; row < end; ++row) {
-                found[row - start] = pieces_.from(offsets_[row]);
-                TKD_PREFETCH(found[row - start].data);
-            }
-            if (!copies_.empty()) copies_[task] = copy_rows(found, end - start);
-        }
+        source.fetch(task, end - start, found);
         std::vector<Bytes> values(targets.size());
         std::vector<int32_t> successors(targets.size() + 1, -1);
-        const bool uncached = unread_.file < 0 && copies_.empty();
         for (uint32_t row = start; row < end; ++row) {
-            if (uncached && row + kAhead < end) prefetch(found[row + kAhead - start]);
+            if (source.in_place() && row + kAhead < end) RecordSource::prefetch(found[row + kAhead - start]);
             report(row, read_record(row, end - row - 1, found[row - start], values.data(), successors.data() + 1));
-        }
-    }
-
-    // Points `found` at copies. Of a record whose length cannot be trusted, the header is enough.
-    std::unique_ptr<uint8_t[]> copy_rows(Bytes* found, uint32_t count) const {
-        uint64_t total = kPadding;
-        for (Bytes* record = found; record < found + count; total += record++->size) {
-            const bool sound = record->size >= kHeaderBytes && header_is_sound(record->data, cpu_path_);
-            const uint64_t length = sound ? load_word<uint64_t>(record->data) : 0;
-            record->size = std::min(record->size, kFrameBytes + (length <= INT32_MAX ? length : 0));
-            prefetch(*record);
-        }
-        std::unique_ptr<uint8_t[]> copy(new uint8_t[total]);
-        uint8_t* out = copy.get();
-        for (Bytes* record = found; record < found + count; ++record) {
-            const uint64_t size = record->size;
-            std::copy_n(record->data, size, out);
-            // A record that is cut must not run on into the next.
-            const bool whole = size >= kFrameBytes && size - kFrameBytes == load_word<uint64_t>(out);
-            *record = {out, whole ? total : size};
-            out += size, total -= size;
-        }
-        std::memset(out, 0, kPadding);
-        return copy;
-    }
-
-    // A task's bytes are followed by padding of their own, so that none loads what another is storing.
-    void read_rows(uint32_t start, uint32_t end, Bytes* found) {
-        const uint64_t first = offsets_[start], size = (end < rows_ ? offsets_[end] : unread_.end) - first;
-        uint8_t* const out = buffer_.get() + (first - offsets_[0]) + start / kTaskRows * kPadding;
-        const uint64_t got = read_at(unread_.file, first - unread_.origin, out, size);
-        std::memset(out + got, 0, kPadding);
-        for (uint32_t row = start; row < end; ++row) {
-            const uint64_t at = std::min(offsets_[row] - first, got);
-            found[row - start] = {out + at, got - at + (got == size ? kPadding : 0)};
         }
     }
 
     // A sound record writes nothing that is shared: moving a line between cores costs as much as it does.
     TKD_INLINE void report(uint32_t row, Finding finding) {
         if (finding.fault) findings[row] = finding, sound_.store(false, std::memory_order_relaxed);
-    }
-
-    static TKD_INLINE void prefetch(Bytes record) {
-        for (uint64_t at = 0; at < std::min<uint64_t>(record.size, 640); at += 64) TKD_PREFETCH(record.data + at);
     }
 
     // `values` is room for where each feature is in the record. `successors` has, from index -1, the
@@ -323,14 +261,9 @@ class BatchDecoder {
     }
 
     const FeatureTable* table_;
-    const Pieces& pieces_;
-    const int64_t* offsets_;
     const uint32_t rows_;
     const int cpu_path_;
     const Parallel parallel_;
-    Unread unread_;
-    std::unique_ptr<uint8_t[]> buffer_;
-    std::vector<std::unique_ptr<uint8_t[]>> copies_;  // of each task's records
     std::atomic<bool> sound_{true};
     std::vector<uint8_t> vectors_;    // for each record, as in Sink
     std::vector<uint32_t> deferred_;  // the features that the second pass fills

@@ -36,12 +36,4 @@ inline void close_file([[maybe_unused]] int file) {
 #endif
 }
 
-// Consecutive records of a plain file, yet to be read. Each thread reads those that it decodes, which
-// shares out the copying and leaves the bytes in that core's cache.
-struct Unread {
-    int file = -1;
-    uint64_t origin = 0;  // the offset, among all the dataset's files, of this one's first byte
-    uint64_t end = 0;     // and that of the end of the last record
-};
-
 }  // namespace tkd

@@ -65,13 +65,16 @@ cdef extern from "decoder.hpp" namespace "tkd" nogil:
         int file
         uint64_t origin, end
 
+    cdef cppclass RecordSource:
+        void read_from(const Unread&) except +
+        void copy_records() except +
+
     cdef cppclass FeatureTable:
         FeatureTable(vector[FeatureSpec]) except +
 
     cdef cppclass BatchDecoder:
         BatchDecoder(const FeatureTable*, const Pieces&, const int64_t*, uint32_t, int, Parallel) except +
-        void read_from(const Unread&) except +
-        void copy_records() except +
+        RecordSource source
         void start()
         bint first_pass() except +raise_native_error
         void second_pass() except +
@@ -180,9 +183,9 @@ cdef class Decoder:
         cdef Unread unread
         if window is NOTHING:
             unread.file, unread.origin, unread.end = source.file.descriptor.number, source.origin, source.end
-            batch.read_from(unread)
+            batch.source.read_from(unread)
         elif window.mapped:
-            batch.copy_records()
+            batch.source.copy_records()
         job.arrays = [self.allocate(f, &batch.targets[f], rows) for f in range(self.specs.size())]
         return job
 
