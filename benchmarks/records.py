@@ -151,7 +151,6 @@ def run(options):
         "Read, keys in any order": reader(mixed),
         "Read gzip": reader(packed),
         "tf.data": tensorflow_reader(tf, plain, schema),
-        "tf.data, keys in any order": tensorflow_reader(tf, mixed, schema),
         "tf.data, gzip": tensorflow_reader(tf, packed, schema, "GZIP"),
         "reading the bytes alone": lambda: read_bytes(plain),
     }
@@ -172,7 +171,7 @@ def run(options):
         ("Read", "reading the bytes alone"),
         ("Read, one thread", "tf.data"),
         ("Read, shuffled", "Read"),
-        ("Read, keys in any order", "tf.data, keys in any order"),
+        ("Read, keys in any order", "Read"),
         ("Read gzip", "tf.data, gzip"),
         ("write_batch", "TensorFlow's writer"),
         ("write_batch", "writing the bytes alone"),
