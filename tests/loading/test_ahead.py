@@ -114,6 +114,16 @@ def test_a_file_written_anew_between_two_batches_is_refused(shuffle, size, tmp_p
         next(batches)
 
 
+def test_the_drop_in_still_calls_what_a_subclass_overrides(tmp_path):
+    class Marking(tkd.TrainDataLoader):
+        def sampling_head(self):
+            return {**super().sampling_head(), "marked": True}
+
+    random_graph().export(tmp_path / "graph", "openke")
+    loader = Marking(tmp_path / "graph", nbatches=4, sampling_mode="cross")
+    assert ["marked" in batch for batch in loader] == [False, True] * 2
+
+
 def test_the_drop_in_takes_any_call_after_any_other(tmp_path):
     random_graph(3000, 400, 12).export(tmp_path / "graph", "openke")
 

@@ -19,6 +19,7 @@ _MARGIN = 4.0
 _EPOCHS = 8
 # These keep the demo under a minute on a graph of any size.
 _MAX_STEPS = 150
+_MAX_SPLIT = 5_000_000
 _MAX_SCORES = 20_000_000
 
 
@@ -29,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     kg = lattice_graph() if options.graph is None else load_graph(options.graph, options)
-    if not len(kg.valid) and not len(kg.test):
+    if not len(kg.valid) and not len(kg.test) and len(kg.train) <= _MAX_SPLIT:
         # A graph with no triple to spare is ranked on its training triples.
         with contextlib.suppress(ValueError):
             kg = kg.split(valid=0, test=min(1000, len(kg.train) // 10))

@@ -26,7 +26,6 @@ Path = str | os.PathLike[str]
 
 _FILES = {"tri_file": TRIPLE_FILES["train"], "ent_file": ENTITY_FILE, "rel_file": RELATION_FILE}
 _SIDES = {"normal": (), "head_batch": (HEAD,), "tail_batch": (TAIL,)}
-_CROSS = ("tail_batch", "head_batch")
 # Scripts assign to these directly as well as through the setters.
 _SETTINGS = {"batch_size", "work_threads", "bern", "filter", "negative_ent", "negative_rel", "seed"}
 
@@ -65,6 +64,7 @@ class TrainDataLoader:
     rel_file: Path | None
     batch_size: int
     nbatches: int
+    _last_mode = ""
 
     def __init__(
         self,
@@ -119,7 +119,7 @@ class TrainDataLoader:
         parts = read_openke({"train": triples}, entities, relations)
         graph = KnowledgeGraph._from_parts(parts, progress=True)
         sizes = _sizes(self._asked, len(graph.train))
-        modes = ("normal",) if self.sampling_mode == "normal" else _CROSS
+        modes = ["normal"] if self.sampling_mode == "normal" else ["tail_batch", "head_batch"]
         samplers = {mode: self._make_sampler(graph, mode) for mode in modes}
 
         self.__dict__.update(implied, **sizes)
@@ -154,7 +154,9 @@ class TrainDataLoader:
         if name in _SETTINGS:
             self._samplers = {}
 
-    def _sample(self, mode: str, next_mode: str) -> dict[str, Any]:
+    def _sample(self, mode: str) -> dict[str, Any]:
+        # Scripts keep to one mode, or take two in turn.
+        next_mode, self.__dict__["_last_mode"] = self._last_mode or mode, mode
         samplers = self._samplers
         if mode not in samplers:
             samplers[mode] = self._make_sampler(self._graph, mode)
@@ -165,18 +167,18 @@ class TrainDataLoader:
         return self._ahead.finish(_prepare, key, following).arrays()
 
     def sampling(self) -> dict[str, Any]:
-        return self._sample("normal", "normal")
+        return self._sample("normal")
 
     def sampling_head(self) -> dict[str, Any]:
-        return self._sample("head_batch", "head_batch")
+        return self._sample("head_batch")
 
     def sampling_tail(self) -> dict[str, Any]:
-        return self._sample("tail_batch", "tail_batch")
+        return self._sample("tail_batch")
 
     def cross_sampling(self) -> dict[str, Any]:
         """A tail batch and a head batch in turn, the tail first."""
         tail = self.__dict__["cross_sampling_flag"] = 1 - self.cross_sampling_flag
-        return self._sample(*(_CROSS if tail else reversed(_CROSS)))
+        return self.sampling_tail() if tail else self.sampling_head()
 
     @property
     def batch_seq_size(self) -> int:
