@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 import torchkg_data as tkd
@@ -28,10 +29,23 @@ def test_a_quoted_one_is_not_one_and_is_warned_of():
         assert not tkd.get_feature_description({"label": {"a": fixed(is_use="1")}})
 
 
+def test_padding_a_variable_feature_is_warned_of():
+    ids = fixed(data_type="int64_list", feature_length="var_length", preprocess="pad_sequence")
+    with pytest.warns(UserWarning, match="'a' is not padded"):
+        assert tkd.get_feature_description({"label": {"a": ids}})["a"] == tkd.VarLenFeature("int64")
+
+
 @pytest.mark.parametrize("group", ["label", "context", "feature"])
 @pytest.mark.parametrize(
     ("dtype", "given", "default"),
-    [("int64", 2.0, 2), ("int64", "7", 7), ("float32", 1, 1.0), ("string", 0, b"0")],
+    [
+        ("int64", 2.0, 2),
+        ("int64", "7", 7),
+        ("float32", 1, 1.0),
+        ("string", 0, b"0"),
+        ("string", np.int64(1), b"1"),
+        ("string", bytearray(b"ab"), b"ab"),
+    ],
 )
 def test_every_type_works_in_every_group(group, dtype, given, default):
     features = {

@@ -130,6 +130,10 @@ def test_each_kind_of_value(value, expected, path):
         {"a": 1},
         1j,
         "\ud800",
+        tkd.Ragged(torch.tensor([7, 8]), torch.tensor([0, 2])),
+        [tkd.Ragged(torch.tensor([7, 8]), torch.tensor([0, 2]))],
+        pd.DataFrame({"a": [2**40 + 1], "b": [0.5]}),
+        pa.table({"a": [1]}),
     ],
     ids=lambda value: ascii(value)[:20],
 )
@@ -171,6 +175,11 @@ def test_compression_by_suffix_or_option(name, options, unpack, tmp_path):
     [
         pa.array([2**40 + 1, None]),
         pd.Series([2**40 + 1, None], dtype="Int64"),
+        pd.Series([2**40 + 1, None], dtype="Int64").astype("category"),
+        pd.Series([2**40 + 1, None], dtype=object).astype("category"),
+        pd.Series([2**40 + 1, None], dtype=object).astype("Sparse[object]"),
+        pa.chunked_array([[2**40 + 1], [None]]),
+        pa.DictionaryArray.from_arrays([0, 1], [2**40 + 1, None]),
         np.ma.array([2**40 + 1, 2], mask=[0, 1]),
     ],
 )
@@ -178,6 +187,44 @@ def test_a_missing_value_in_a_column_is_an_empty_feature(column, path):
     with tkd.TFRecordWriter(path) as writer:
         writer.write_batch({"x": column})
     assert records_of(path) == [example(x=[2**40 + 1]), example(x=[])]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        pa.array,
+        lambda rows: pa.chunked_array([rows[:1], rows[1:]]),
+        lambda rows: pa.array(rows, pa.list_(pa.int64(), 2)),
+        lambda rows: pd.Series(rows, dtype=pd.ArrowDtype(pa.large_list(pa.int64()))),
+    ],
+)
+def test_a_missing_value_within_a_row_is_refused(make, path):
+    with tkd.TFRecordWriter(path) as writer:
+        writer.write_batch({"x": make([[2**40 + 1, 2], [3, 4]])})
+        with pytest.raises(tkd.DataError, match=r"'x' .* holds None"):
+            writer.write_batch({"x": make([[2**40 + 1, 2], [3, None]])})
+    assert records_of(path) == [example(x=[2**40 + 1, 2]), example(x=[3, 4])]
+
+
+def test_the_steps_of_several_records_are_not_merged(path):
+    steps = tkd.FeatureList(torch.arange(3), torch.tensor([0, 1, 3]))
+    with tkd.TFRecordWriter(path) as writer:
+        with pytest.raises(TypeError, match=r"'x'.*write_batch"):
+            writer.write({}, sequences={"x": steps})
+        with pytest.raises(TypeError, match="'x' have steps of their own"):
+            writer.write_batch({"x": tkd.Ragged(steps, torch.tensor([0, 2]))})
+
+
+@pytest.mark.parametrize(
+    "several",
+    [[b"a", b"b"], np.array([b"a", b"b"], object), np.array([b"a", b"b"]), np.ones((2, 2), "u1")],
+)
+def test_a_raw_record_must_be_bytes(several, path):
+    with tkd.TFRecordWriter(path) as writer:
+        with pytest.raises(TypeError, match=r"write_raw\(\*records\)"):
+            writer.write_raw(several)
+        writer.write_raw(bytearray(b"a"), memoryview(b"b"), np.array([99], "u1"))
+    assert records_of(path) == [b"a", b"b", b"c"]
 
 
 def test_a_url_can_be_written(tmp_path):

@@ -41,31 +41,41 @@ def one_cell(name: str, value: Any) -> Column:
 
 
 def one_sequence(name: str, steps: Any) -> Column:
-    cells = column(name, steps)
+    cells = _steps(name, steps)
     return cells._replace(step_offsets=[0, cells.cells])
+
+
+def _steps(name: str, steps: Any) -> Column:
+    cells = column(name, steps)
+    if cells.step_offsets is not None:
+        raise TypeError(
+            f"the steps of the feature {name!r} have steps of their own. A batch's FeatureList "
+            "goes to write_batch as it is"
+        )
+    return cells
 
 
 def column(name: str, rows: Any) -> Column:
     """From an array [B, ...], a Ragged, a FeatureList, or a list with a value for each row."""
     if type(rows) is not np.ndarray and isinstance(rows, torch.Tensor):
-        rows = _array(rows)
+        rows = _array(name, rows)
     if type(rows) is np.ndarray and rows.ndim:
         if (kind := _NATIVE_KINDS.get(rows.dtype)) and rows.flags.aligned:
             return Column(name, kind, rows.ravel(), len(rows))
         if rows.ndim > 1:
             return Column(name, *_typed(name, rows.ravel()), len(rows))
     if isinstance(rows, Ragged):
-        offsets = _array(rows.offsets)
+        offsets = _array(name, rows.offsets)
         if offsets.ndim != 1 or not len(offsets) or offsets.dtype.kind not in "iu":
             raise DataError(f"the offsets of the feature {name!r} must be a list of integers")
         if isinstance(rows, FeatureList) or isinstance(rows.values, Ragged):
-            return column(name, rows.values)._replace(step_offsets=offsets)
+            return _steps(name, rows.values)._replace(step_offsets=offsets)
         cell = one_cell(name, rows.values)
         if np.ndim(rows.values) > 1:
             offsets = offsets * (len(cell.values) // max(1, len(rows.values)))
         return cell._replace(cells=len(offsets) - 1, cell_offsets=offsets)
     if hasattr(rows, "__array__"):
-        rows = _array(rows)
+        rows = _array(name, rows)
         if rows.ndim > 1 or (rows.ndim and rows.dtype != object):
             return one_cell(name, rows)._replace(cells=len(rows))
         rows = rows.tolist()
@@ -81,19 +91,38 @@ def column(name: str, rows: Any) -> Column:
     return Column(name, *_typed(name, values), len(cells), offsets, None, missing)
 
 
-def _array(value: Any) -> Any:
+def _array(name: str, value: Any) -> Any:
     if isinstance(value, torch.Tensor):
         # NumPy has no bfloat16 or float8.
         narrow = value.is_floating_point() and value.element_size() < 4
         return (value.float() if narrow else value).numpy(force=True)
-    # NumPy would turn a missing value into NaN, and its integer neighbours into floats.
-    if getattr(value, "null_count", 0) and hasattr(value, "to_pylist"):
-        return np.fromiter(value.to_pylist(), object, len(value))
     if np.ma.is_masked(value):
         return np.where(value.mask, np.array(None), value.data.astype(object))
-    if hasattr(value, "isna") and not isinstance(value.dtype, np.dtype):
-        return value.to_numpy(object, na_value=None)
+    if isinstance(getattr(value, "dtype", None), np.dtype):
+        return np.asarray(value)
+    if hasattr(type(value), "columns"):
+        raise TypeError(f"the feature {name!r} is a table: give each of its columns a name")
+    if any(hasattr(value, mark) for mark in ("isna", "__arrow_c_array__", "__arrow_c_stream__")):
+        return _through_arrow(value)
     return np.asarray(value)
+
+
+def _through_arrow(value: Any) -> Any:
+    """NumPy would turn a missing value into NaN, and its integer neighbours into floats."""
+    import pyarrow as pa
+
+    if hasattr(value, "isna"):
+        try:
+            value = pa.array(value)
+        except (pa.ArrowException, TypeError):  # A type of pandas' own, such as a sparse one.
+            return np.where(value.isna(), np.array(None), value.to_numpy(object))
+    streams = hasattr(value, "__arrow_c_stream__")
+    whole = part = pa.chunked_array(value if streams else [pa.array(value)])
+    while not part.null_count and not pa.types.is_dictionary(part.type):
+        if not hasattr(part.type, "value_field"):
+            return whole.to_numpy()
+        part = pa.chunked_array([chunk.flatten() for chunk in part.chunks], part.type.value_type)
+    return np.fromiter(whole.to_pylist(), object, len(whole))
 
 
 def _is_many(kind: type) -> bool:
@@ -109,8 +138,13 @@ def _flat(name: str, value: Any) -> Any:
         return [value]
     if value is None:
         return []
+    if isinstance(value, Ragged):
+        raise TypeError(
+            f"the feature {name!r} has a whole batch's rows in the place of one. Give the batch "
+            "to write_batch, or take a row from .tolist()"
+        )
     if hasattr(value, "__array__"):
-        return _array(value).ravel()
+        return _array(name, value).ravel()
     if not any(map(_is_many, set(map(type, value)))):
         return value
     parts = [_flat(name, item) for item in value]

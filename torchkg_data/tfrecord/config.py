@@ -53,6 +53,12 @@ def get_feature_description(config: Mapping[str, Any] | PathLike) -> Schema:
                 if group_of.setdefault(name, group) != group:
                     raise ValueError(f"it is in the group {group_of[name]!r} too")
                 features[name] = _feature(settings)
+                if _pads(settings) and isinstance(features[name], VarLenFeature):
+                    warnings.warn(
+                        f"{name!r} is not padded, since it is var_length. Make it fixed_length, "
+                        "or call .padded() on its column",
+                        stacklevel=2,
+                    )
             except (TypeError, ValueError) as error:
                 raise DataError(f"{source}, feature {name!r} in {group!r}: {error}") from None
             groups[group].append(name)
@@ -77,8 +83,11 @@ def _feature(settings: Mapping[str, Any]) -> Feature:
     shape = settings.get("shape")
     if not isinstance(shape, (list, tuple)) or len(shape) < 2 or shape[0] != -1 or 0 in shape:
         raise ValueError(f"shape must be [-1, N] with N at least 1, not {shape!r}")
-    pad = settings.get("preprocess") == "pad_sequence"
-    return FixedLenFeature(shape[1:], dtype, settings.get("default_value"), pad=pad)
+    return FixedLenFeature(shape[1:], dtype, settings.get("default_value"), pad=_pads(settings))
+
+
+def _pads(settings: Mapping[str, Any]) -> bool:
+    return settings.get("preprocess") == "pad_sequence"
 
 
 def _read_json(path: str) -> Any:

@@ -12,6 +12,7 @@ from torchkg_data._arguments import choice, flag, integer
 # A type's position is the number of its list in protobuf's Feature.
 KINDS = (None, "string", "float32", "int64")
 MAX_FIXED_LENGTH = 2**26
+_BUFFERS = (bytes, bytearray, memoryview)
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ class FixedLenFeature:
             if self.pad:
                 raise ValueError("padding needs a default_value to pad with")
             return
-        given = np.array(self.default_value, object)
+        default = self.default_value
+        given = np.array(bytes(default) if isinstance(default, _BUFFERS) else default, object)
         values = tuple(_converted(value, self.dtype) for value in given.flat)
         if given.ndim and len(values) != self.length:
             raise ValueError(f"default_value has {len(values)} values, but the shape is {shape}")
@@ -110,14 +112,15 @@ def _dtype(dtype: Any) -> str:
 def _converted(value: Any, dtype: str) -> int | float | bytes:
     try:
         if dtype == "string":
-            if isinstance(value, (str, int, float)):
+            if isinstance(value, (str, int, float, np.integer, np.floating)):
                 return str(value).encode()
-            return bytes(memoryview(value))
-        if dtype == "float32":
+            if isinstance(value, _BUFFERS):
+                return bytes(value)
+        elif dtype == "float32":
             with np.errstate(over="raise"):
                 np.float32(float(value))
             return float(value)
-        if isinstance(value, str) or int(value) == value:
+        elif isinstance(value, str) or int(value) == value:
             return integer("it", int(value), -(2**63), 2**63 - 1)
     except (TypeError, ValueError, ArithmeticError):
         pass

@@ -1,5 +1,6 @@
 """Writes TFRecord files."""
 
+import contextlib
 import os
 import threading
 import zlib
@@ -69,7 +70,7 @@ class TFRecordWriter:
 
     def write_raw(self, *records: bytes) -> None:
         """Each argument as one record, as it is."""
-        values = [bytes(memoryview(record)) for record in records]
+        values = list(map(_raw_record, records))
         self._append(encode([Column("", 1, values, len(values))], len(values), True, 1))
 
     def _append(self, data: bytes) -> None:
@@ -124,11 +125,22 @@ class TFRecordWriter:
         return f"TFRecordWriter({self.path!r}{', closed' if self._closed else ''})"
 
 
+def _raw_record(record: Any) -> bytes:
+    # Any array has a buffer, and that of an object array holds addresses.
+    with contextlib.suppress(TypeError, ValueError), memoryview(record) as view:
+        if view.ndim == 1 and view.format.lstrip("<>") in ("B", "b", "c"):
+            return view.tobytes()
+    raise TypeError(
+        f"a raw record must be bytes, not {type(record).__name__}. For several, call "
+        "write_raw(*records)"
+    )
+
+
 def _columns(values: Mapping[str, Any], make: Callable[[str, Any], Column]) -> list[Column]:
     if not isinstance(values, Mapping):
-        raise TypeError(
-            f"expected a dict of features, not {type(values).__name__}. For bytes, use write_raw"
-        )
+        is_table = hasattr(values, "columns")
+        hint = "Give write_batch its columns by name" if is_table else "For bytes, use write_raw"
+        raise TypeError(f"expected a dict of features, not {type(values).__name__}. {hint}")
     for name in values:
         if not isinstance(name, str):
             raise TypeError(f"the name of a feature must be text, not {name!r}")
