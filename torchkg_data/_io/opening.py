@@ -6,8 +6,13 @@ import glob
 import io
 import os
 import re
+import stat
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, BinaryIO
+from urllib.parse import unquote
+
+from torchkg_data.errors import DataError
 
 PathLike = str | os.PathLike[str]
 
@@ -20,13 +25,29 @@ def location(path: Any) -> str:
     if not isinstance(path, (str, bytes, os.PathLike)):
         raise TypeError(f"expected a path or a URL, not {type(path).__name__}")
     text = os.fsdecode(path)
-    if text.startswith("file://"):
-        return file_system(text)[1]
+    if text.startswith(("file://", "local://")):
+        return _unescaped(file_system(text)[1])
     return text if is_url(text) else os.path.expanduser(text)
 
 
+def _unescaped(path: str) -> str:
+    """`Path.as_uri` escapes a space and fsspec does not, so a name with a % that exists is kept."""
+    before, mark, after = path.rpartition("%")
+    as_spelt = os.path.lexists(before + mark + after.partition("/")[0])
+    return path if as_spelt else unquote(path, errors="surrogateescape")
+
+
 def absolute(path: str) -> str:
-    return path if is_url(path) else os.path.abspath(path)
+    # Unlike os.path.abspath, this keeps "link/..", which need not be where the link is.
+    return path if is_url(path) else str(Path(path).absolute())
+
+
+def refuse_special(path: str) -> None:
+    """Readers go over a file's start twice, and writers replace it, so neither takes a pipe."""
+    with contextlib.suppress(FileNotFoundError):
+        mode = os.stat(path).st_mode
+        if not stat.S_ISREG(mode) and not stat.S_ISDIR(mode):
+            raise OSError(f"{path} is a pipe or a device: use an ordinary file")
 
 
 def is_url(path: str) -> bool:
@@ -40,13 +61,19 @@ def is_web(path: str) -> bool:
 def file_system(url: str) -> tuple[Any, str]:
     import fsspec
 
-    system, inner = fsspec.core.url_to_fs(url)
+    try:
+        system, inner = fsspec.core.url_to_fs(url)
+    except (OSError, ImportError, ValueError):
+        raise
+    except Exception as error:  # Each kind of archive has errors of its own.
+        raise DataError(f"{url} cannot be opened: {error}") from error
     return system, inner
 
 
 @contextlib.contextmanager
 def open_binary(path: str) -> Iterator[BinaryIO]:
     if not is_url(path):
+        refuse_special(path)
         with open(path, "rb") as file:
             yield file
         return
@@ -104,7 +131,8 @@ def matches(pattern: str) -> list[str]:
     else:
         system, inner = file_system(pattern)
         found = [pattern]
-        if "*" in inner or not system.exists(inner):
+        # Some servers answer any address.
+        if ("*" in inner and is_web(pattern)) or not system.exists(inner):
             entries = system.glob(inner, detail=True).items()
             found = [_sibling(pattern, inner, p) for p, info in entries if info["type"] == "file"]
     if not found:

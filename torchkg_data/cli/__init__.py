@@ -37,6 +37,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (ValueError, OSError, ImportError, MemoryError) as error:
         _report("error", error)
         return 1
+    except Exception as error:
+        # The libraries behind a URL raise errors of their own.
+        _report("error", f"{type(error).__name__}: {error}")
+        return 1
     except KeyboardInterrupt:
         return 130
     return 0

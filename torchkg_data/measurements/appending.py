@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from torchkg_data._io.opening import PathLike, is_url, location
+from torchkg_data._io.opening import PathLike, absolute, is_url, location, refuse_special
 from torchkg_data.errors import DataError
 from torchkg_data.measurements.rows import TORN
 
@@ -16,7 +16,8 @@ def log_path(path: PathLike) -> str:
     """Absolute, since a search may change its working folder."""
     if is_url(found := location(path)):
         raise ValueError(f"a log must be a local file, not {found}")
-    return os.path.abspath(found)
+    refuse_special(found)
+    return absolute(found)
 
 
 def append(path: str, row: str | None) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from torchkg_data._io.atomic import AtomicFile, draft_name
+from torchkg_data._io.atomic import AtomicFile, draft_name, keep_mode
 from torchkg_data._io.opening import is_url
 from torchkg_data._io.progress import Progress
 from torchkg_data.errors import DataError
@@ -123,6 +123,7 @@ def _new_folder(path: str) -> Iterator[str]:
     draft = draft_name(target)
     os.makedirs(draft)
     try:
+        keep_mode(target, draft)
         yield draft
         with contextlib.suppress(FileNotFoundError):
             os.rmdir(target)
