@@ -1,7 +1,11 @@
+import gzip
 import json
+import zipfile
+import zlib
 
 import pytest
 
+from tests.tfrecord.reference import example, framed, numbered, saved
 from torchkg_data.cli import main
 
 
@@ -24,6 +28,26 @@ def test_a_tfrecord_file(data, capsys):
         ("s", "string", 1, 2),
     ]
     assert summary["features"][2]["sample"] == "[['10500'], ['10501']]"
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, zlib.compress])
+def test_empty_shards_and_empty_features_are_passed_over(pack, tmp_path, capsys):
+    saved(tmp_path / "part-0", pack(b""))
+    assert inspect(tmp_path / "part-*", capsys)["records"] == 0
+    saved(tmp_path / "part-1", pack(framed(example(a=[], z=[1]), example(a=[2], b=[3], z=[4]))))
+    features = inspect(tmp_path / "part-*", capsys)["features"]
+    assert [feature["sample"] for feature in features] == ["[2]", "[3]", "[1]"]
+
+
+def test_a_config_and_a_damaged_archive_are_errors_of_one_line(tmp_path, capsys):
+    with zipfile.ZipFile(tmp_path / "zip", "w") as archive:
+        archive.writestr("records", framed(*numbered(9)))
+    saved(tmp_path / "zip", (tmp_path / "zip").read_bytes().replace(b"xxx", b"yyy"))
+    config = saved(tmp_path / "config.json", b'{\n"label": {}\n}')
+    for path, cause in ((config, "is JSON"), (f"zip://records::{tmp_path}/zip", "Bad CRC")):
+        assert main(["inspect", str(path)]) == 1
+        [line] = capsys.readouterr().err.splitlines()
+        assert cause in line
 
 
 def test_a_graph_a_treebank_and_a_log(data, capsys):

@@ -23,6 +23,7 @@ struct FeatureFacts {
     uint64_t kinds[4] = {};  // the number of Features of each Kind
     Range length, steps;
     uint64_t last_record = 0;
+    int64_t sample = 0;  // the offset of the first record with a value, or else of the last with the key
 };
 
 class Survey {
@@ -35,7 +36,7 @@ class Survey {
         for (uint64_t i = 0; i < count && features.size() <= kMaxFeatures; ++i) {
             Bytes record;
             if (open_record(pieces.from(offsets[i]), INT32_MAX, cpu_path, record)) continue;
-            ++seen_;
+            ++seen_, offset_ = offsets[i];
             sound += for_each_entry(record, true, [this](bool sequence, Bytes key, Bytes value) {
                 return is_utf8(key) && features.size() <= kMaxFeatures && note(facts_of(sequence, key), value);
             });
@@ -57,6 +58,7 @@ class Survey {
     bool note(FeatureFacts& facts, Bytes value) {
         facts.records += facts.last_record != seen_;
         facts.last_record = seen_;
+        if (!facts.length.most) facts.sample = offset_;
         uint64_t steps = 0;
         const auto add_feature = [&](Bytes feature) {
             Kind kind;
@@ -75,6 +77,7 @@ class Survey {
     std::unordered_map<std::string, size_t> numbers_[2];
     std::string key_;
     uint64_t seen_ = 0;
+    int64_t offset_ = 0;
 };
 
 }  // namespace tkd

@@ -7,6 +7,7 @@ import json
 
 from torchkg_data._io import opening
 from torchkg_data._io.report import Summary
+from torchkg_data._io.signatures import other_kind
 from torchkg_data._io.text import numbered_lines
 from torchkg_data.cli.tables import add_table_arguments, load_graph
 from torchkg_data.errors import DataError
@@ -58,11 +59,14 @@ def _detect(path: str, encoding: str | None) -> str:
             file for name, file in listing.items() if "train" in name.lower() and name[-1] != "/"
         )
         return "tfrecord" if any(map(records.is_tfrecord, trains)) else "graph"
-    first = opening.matches(path)[0]
+    files = opening.matches(path)
+    first = next(itertools.filterfalse(records.is_empty, files), files[0])
     head = reading.head_of(first, inflated=True)
-    if records.is_tfrecord(first) or ".tfrec" in first.lower():
+    if records.is_tfrecord(first) or ".tfrec" in first.lower() or (not head and first != path):
         return "tfrecord"
-    if stored.is_stored(first, head) or head.startswith((b"PAR1", b"PK\x03\x04")):
+    if first.lower().endswith(".json"):
+        raise ValueError(f"{first} is JSON. Name the data itself, rather than its config")
+    if stored.is_stored(first, head) or reading.is_parquet(first, head) or other_kind(head):
         return "graph"
     if _is_named_conll(first):
         return "treebank"

@@ -19,6 +19,7 @@ cdef extern from "survey.hpp" namespace "tkd" nogil:
         uint64_t records
         uint64_t kinds[4]
         Range length, steps
+        int64_t sample
 
     cdef cppclass NativeSurvey "tkd::Survey":
         bint add(const Pieces&, const int64_t*, uint64_t, int) except +
@@ -50,5 +51,6 @@ cdef class Survey:
                 tuple([facts.kinds[kind] for kind in range(4)]),
                 bounds(facts.length),
                 bounds(facts.steps),
+                facts.sample,
             ))
         return self.native.sound, features

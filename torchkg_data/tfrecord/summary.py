@@ -1,13 +1,16 @@
 """Describes TFRecord files, for `torchkg-data inspect`."""
 
 import contextlib
+import itertools
+import operator
+from collections.abc import Iterator
 from typing import Any
 
 from torchkg_data.errors import DataError
 from torchkg_data.tfrecord.dataset import MAX_RECORD_BYTES
 from torchkg_data.tfrecord.decoding import RecordDecoder, RecordJob
-from torchkg_data.tfrecord.fetching import InOrder
-from torchkg_data.tfrecord.indexing import compression_of, starts_with_record
+from torchkg_data.tfrecord.fetching import InOrder, Records
+from torchkg_data.tfrecord.indexing import HEADER_BYTES, compression_of, starts_with_record
 from torchkg_data.tfrecord.schema import KINDS, Schema, VarLenFeature
 from torchkg_data.tfrecord.shards import Shards
 from torchkg_data.tfrecord.stream import Stream
@@ -15,13 +18,22 @@ from torchkg_data.tfrecord.survey import FeatureFacts, survey
 
 
 def is_tfrecord(path: str) -> bool:
+    return starts_with_record(_start(path))
+
+
+def is_empty(path: str) -> bool:
+    return not _start(path)
+
+
+def _start(path: str) -> memoryview:
     with contextlib.closing(Stream(path, compression_of(path))) as stream:
-        return starts_with_record(stream.peek(12))
+        return stream.peek(HEADER_BYTES)
 
 
 def summarise(paths: Any) -> dict[str, Any]:
     shards = Shards(paths, MAX_RECORD_BYTES, skip=False, progress=True)
     examples, features = survey(shards, progress=True)
+    samples = dict(_samples(shards, features))
     return {
         "format": "tfrecord",
         "files": len(shards.shards),
@@ -35,7 +47,7 @@ def summarise(paths: Any) -> dict[str, Any]:
                 "records": facts.records,
                 "length": _span(facts.length),
                 "steps": _span(facts.steps) if facts.sequence else None,
-                "sample": _sample(shards, facts),
+                "sample": samples[facts],
             }
             for facts in features
         ],
@@ -46,13 +58,24 @@ def _span(bounds: tuple[int, int]) -> int | str:
     return bounds[0] if bounds[0] == bounds[1] else f"{bounds[0]} to {bounds[1]}"
 
 
-def _sample(shards: Shards, facts: FeatureFacts) -> str | None:
-    """The start of the feature's value in the first record."""
+def _samples(
+    shards: Shards, features: list[FeatureFacts]
+) -> Iterator[tuple[FeatureFacts, str | None]]:
+    """Each record is fetched once and in order, since going back inflates a file from its start."""
+    fetcher, place = InOrder(shards), operator.attrgetter("sample")
+    for offset, group in itertools.groupby(sorted(features, key=place), place):
+        record = fetcher.records(0, int(shards.offsets.searchsorted(offset)), 1)
+        for facts in group:
+            yield facts, _sample(shards, record, facts)
+
+
+def _sample(shards: Shards, record: Records, facts: FeatureFacts) -> str | None:
+    """The start of the feature's value."""
     schemas = [Schema({}), Schema({})]
     schemas[facts.sequence] = Schema({facts.name: VarLenFeature(facts.dtype)})
     decoder = RecordDecoder(shards, (schemas[0], schemas[1]))
     try:
-        job = RecordJob(decoder, InOrder(shards).records(0, 0, 1), 1)
+        job = RecordJob(decoder, record, 1)
         job.wait()
         batch = job.batch()
     except DataError:

@@ -21,6 +21,7 @@ class FeatureFacts(NamedTuple):
     kinds: tuple[int, ...]  # how often it has each of KINDS
     length: tuple[int, int]  # least and most
     steps: tuple[int, int]
+    sample: int  # the offset of the first record that has a value for it
 
     @property
     def dtype(self) -> str:

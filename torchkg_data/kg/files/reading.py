@@ -35,6 +35,11 @@ def head_of(path: str, *, inflated: bool = False) -> bytes:
     return head[:64]
 
 
+def is_parquet(path: str, head: bytes) -> bool:
+    """A table of text may start with a label such as PAR1."""
+    return head.startswith(b"PAR1") and (b"\x15" in head[:8] or path.endswith(".parquet"))
+
+
 def is_graph_folder(listing: dict[str, str]) -> bool:
     return bool(_entry(listing, TRIPLE_FILES["train"]) or _split_files(listing, "train"))
 
@@ -66,7 +71,7 @@ def read_parts(
 
     def source(file: str) -> Source:
         head = head_of(file, inflated=True)
-        if head.startswith(b"PAR1") and (b"\x15" in head[:8] or file.endswith(".parquet")):
+        if is_parquet(file, head):
             return ParquetFile(file, options.columns, gzipped=head != head_of(file))
         return DelimitedFile(file, options, encoding)
 
