@@ -182,6 +182,17 @@ def test_tfrecord_splits_share_the_schema_of_train_and_mark_repeats(tmp_path):
     assert len(fit(Reader(), tkd.TFRecordDataModule(tmp_path / "train", None, 4)).seen) == 30
 
 
+def test_the_records_datamodule_takes_a_config_or_a_schema(tmp_path):
+    with tkd.TFRecordWriter(tmp_path / "train") as writer:
+        writer.write({"x": [1, 2], "other": 3})
+    x = {"is_use": 1, "feature_length": "var_length", "data_type": "int64_list"}
+    for schema in ({"label": {"x": x}}, {"x": tkd.VarLenFeature("int64")}):
+        [batch] = tkd.TFRecordDataModule(tmp_path / "train", schema, 4).train_dataloader()
+        assert {name: column.tolist() for name, column in batch.items()} == {"x": [[1, 2]]}
+    with pytest.raises(TypeError, match="feature 'x'"):
+        tkd.TFRecordDataModule(tmp_path / "train", {"x": "int64"}, 4)
+
+
 def test_treebank_splits_share_one_relation_vocabulary(data):
     dev, test = (data / f"treebanks/UD_English-EWT/en_ewt-ud-{s}.conllu" for s in ("dev", "test"))
     extra = tkd.Treebank([(["Hi"], [0], ["only here"])])

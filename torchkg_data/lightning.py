@@ -25,7 +25,7 @@ from torchkg_data.text.dependency import DependencyCollator
 from torchkg_data.text.treebank import Treebank
 from torchkg_data.tfrecord.config import get_feature_description
 from torchkg_data.tfrecord.dataset import TFRecordDataset
-from torchkg_data.tfrecord.schema import Feature
+from torchkg_data.tfrecord.schema import Feature, Schema
 
 require("lightning", "lightning")
 
@@ -218,7 +218,7 @@ class TFRecordDataModule(_DataModule):
 
     Args:
         train, valid, test: Anything that `TFRecordDataset` takes as its paths.
-        schema: Features by name, the path of a feature config, or None to infer them from `train`.
+        schema: Features by name, a feature config or its path, or None to infer them from `train`.
         batch_size: Records in a batch, on each rank.
         options: Those of the dataset, and of a DataLoader.
     """
@@ -226,7 +226,7 @@ class TFRecordDataModule(_DataModule):
     def __init__(
         self,
         train: _Paths,
-        schema: str | Path | Mapping[str, Feature] | None,
+        schema: str | Path | Mapping[str, Any] | None,
         batch_size: int,
         *,
         valid: _Paths | None = None,
@@ -237,7 +237,7 @@ class TFRecordDataModule(_DataModule):
         super().__init__(num_workers, {"shuffle": True, **options}, TFRecordDataset)
         self.batch_size = integer("batch_size", batch_size, 1)
         self._paths = {"train": train, "valid": valid, "test": test}
-        self._schema = get_feature_description(schema) if isinstance(schema, str | Path) else schema
+        self._schema = None if schema is None else _schema_of(schema)
 
     def _dataset(self, split: str, **options: Any) -> BatchDataset[Any] | None:
         if self._paths[split] is None:
@@ -249,6 +249,12 @@ class TFRecordDataModule(_DataModule):
             if split == "train":
                 return train
         return TFRecordDataset(self._paths[split], self._schema, self.batch_size, **options)
+
+
+def _schema_of(given: str | Path | Mapping[str, Any]) -> Schema:
+    if isinstance(given, Mapping) and not any(isinstance(v, Mapping) for v in given.values()):
+        return Schema(given)
+    return get_feature_description(given)
 
 
 class _CollatorOptions(TypedDict, total=False):
