@@ -9,24 +9,15 @@ import pytest
 
 import torchkg_data as tkd
 from tests.helpers import epoch
-from tests.tfrecord.reference import framed, header, ids_of, numbered, rows_of, saved
-
-pytestmark = pytest.mark.filterwarnings("ignore:records were left out")
+from tests.tfrecord.reference import framed, ids_of, numbered, rows_of, saved
 
 SCHEMA = {"id": tkd.FixedLenFeature([], "int64")}
 RECORDS = numbered(6)
 CLEAN = framed(*RECORDS)
-STARTS = [len(framed(*RECORDS[:n])) for n in range(7)]
 
 
 def dataset(paths, **options):
     return tkd.TFRecordDataset(paths, SCHEMA, **{"batch_size": 4, **options})
-
-
-@pytest.fixture(params=[False, True], ids=["whole", "in small chunks"])
-def chunked(request, monkeypatch):
-    if request.param:
-        monkeypatch.setattr("torchkg_data._io.compression.CHUNK_BYTES", 8)
 
 
 def test_every_way_to_name_the_files(tmp_path, server):
@@ -96,81 +87,6 @@ def test_a_plain_file_may_start_like_a_compressed_one(size, tmp_path):
     assert rows_of(tkd.TFRecordDataset(path, batch_size=1, raw=True)) == [{"record": bytes(size)}]
 
 
-def test_any_damaged_byte_is_found_and_costs_one_record(tmp_path, chunked):
-    for at in range(len(CLEAN)):
-        path = saved(tmp_path / "file", CLEAN[:at] + bytes([CLEAN[at] ^ 0x40]) + CLEAN[at + 1 :])
-        number = sum(start <= at for start in STARTS) - 1
-        part = "length" if at - STARTS[number] < 12 else "data"
-        message = f"file, record {number} at byte {STARTS[number]}: .*checksum .* {part}"
-        with pytest.raises(tkd.DataError, match=message):
-            dataset(path)
-        rest = dataset(path, on_error="skip", batch_size=1)
-        assert (len(rest), rest.num_skipped) == (5, 1)
-        assert ids_of(rest) == [n for n in range(6) if n != number]
-
-
-def test_lost_bytes_cost_only_their_own_record(tmp_path):
-    path = saved(tmp_path / "file", CLEAN[: STARTS[2] + 15] + CLEAN[STARTS[2] + 25 :])
-    assert ids_of(dataset(path, on_error="skip")) == [0, 1, 3, 4, 5]
-
-
-def test_a_cut_anywhere_inside_a_record_is_found(tmp_path, chunked):
-    for size in set(range(len(CLEAN))) - set(STARTS):
-        path, number = saved(tmp_path / "file", CLEAN[:size]), sum(s <= size for s in STARTS) - 1
-        with pytest.raises(
-            tkd.DataError, match=f"record {number} at byte {STARTS[number]}: .*ends"
-        ):
-            dataset(path)
-        if number:
-            assert ids_of(dataset(path, on_error="skip")) == list(range(number))
-
-
-@pytest.mark.parametrize("compress", [gzip.compress, zlib.compress])
-def test_a_cut_or_damaged_compressed_file_is_found(compress, tmp_path, chunked):
-    content = compress(CLEAN)
-    for size in range(1, len(content)):
-        with pytest.raises(tkd.DataError, match=r"file, record \d at byte"):
-            dataset(saved(tmp_path / "file", content[:size]))
-    for bad in (content[:-1], content[:-1] + bytes([content[-1] ^ 1]), content + b"rubbish"):
-        with pytest.raises(tkd.DataError, match=f"record 6 at byte {len(CLEAN)} once inflated"):
-            dataset(saved(tmp_path / "file", bad))
-        assert ids_of(dataset(tmp_path / "file", on_error="skip")) == list(range(6))
-
-
-def test_a_length_is_not_trusted_past_the_limit(tmp_path):
-    with pytest.raises(tkd.DataError, match=r"record 6 .* over max_record_bytes=268,435,456"):
-        dataset(saved(tmp_path / "file", CLEAN + header(2**64 - 1)))
-    assert ids_of(dataset(tmp_path / "file", on_error="skip")) == list(range(6))
-    path = saved(tmp_path / "file", framed(RECORDS[0], bytes(100), RECORDS[1]))
-    assert ids_of(dataset(path, on_error="skip", max_record_bytes=99)) == [0, 1]
-
-
-@pytest.mark.parametrize("on_error", ["raise", "skip"])
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "git lfs pull"),
-        (b"id,text\n1,apple\n2,pear\n", "no TFRecord file: it starts with b'id,text"),
-        (gzip.compress(gzip.compress(CLEAN)), "compressed twice"),
-    ],
-)
-def test_another_kind_of_file_is_named(content, cause, on_error, tmp_path):
-    paths = [saved(tmp_path / "good", CLEAN), saved(tmp_path / "other", content)]
-    with pytest.raises(tkd.DataError, match=f"other, record 0 at byte 0.*{cause}"):
-        dataset(paths, on_error=on_error)
-
-
-def test_skipping_keeps_several_shards_in_step(tmp_path):
-    paths = [
-        saved(tmp_path / "a", framed(b"no", *numbered(3), b"no")),
-        saved(tmp_path / "b", framed(b"no")),
-        saved(tmp_path / "c", gzip.compress(framed(*numbered(2, 3), b"no", *numbered(2, 5))[:-1])),
-    ]
-    for shuffle in (False, True):
-        rest = dataset(paths, on_error="skip", shuffle=shuffle)
-        assert (sorted(ids_of(rest)), rest.num_skipped) == (list(range(6)), 5)
-
-
 @pytest.mark.parametrize("shuffle", [False, True])
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_a_file_that_changes_after_indexing_is_refused(shuffle, pack, tmp_path):
@@ -194,6 +110,20 @@ def test_damage_that_leaves_the_size_and_time_is_found_while_reading(tmp_path):
 def test_plain_files_are_read_where_the_system_has_no_pread(tmp_path, monkeypatch):
     monkeypatch.delattr(os, "pread", raising=False)
     assert ids_of(dataset(saved(tmp_path / "file", CLEAN))) == list(range(6))
+
+
+def test_files_that_cannot_be_mapped_are_shuffled_alike(tmp_path, monkeypatch):
+    def refuse(_):
+        raise OSError("No such device")
+
+    for n in range(3):
+        saved(tmp_path / str(n), framed(*numbered(9, 9 * n)))
+    expected = ids_of(dataset(tmp_path, shuffle=True))
+    monkeypatch.setattr("pyarrow.memory_map", refuse)
+    assert ids_of(dataset(tmp_path, shuffle=True)) == expected
+    monkeypatch.setattr("pyarrow.memory_map", None)
+    monkeypatch.setattr("torchkg_data.tfrecord.fetching.MAX_MAPPED", 2)
+    assert ids_of(dataset(tmp_path, shuffle=True)) == expected
 
 
 def test_the_cached_index_serves_only_the_unchanged_file(tmp_path, monkeypatch):

@@ -14,6 +14,10 @@ class CompressionError(Exception):
     """The stream is cut or damaged. Whoever catches this knows the line or the record."""
 
 
+class InflationError(CompressionError):
+    """The stream is past a limit, but may be sound: it is not to be skipped as damage."""
+
+
 def detect(head: bytes) -> str | None:
     """The compression whose header `head` starts with. A zlib header is short, so it is tried."""
     if head.startswith(b"\x1f\x8b\x08"):
@@ -57,7 +61,7 @@ def chunks(
             if given > max(
                 allowance, most * (taken - len(inflater.unconsumed_tail or inflater.unused_data))
             ):
-                raise CompressionError(
+                raise InflationError(
                     f"the {compression} stream inflates over {most:g} times. If it is meant to, "
                     "unpack it, or raise TORCHKG_DATA_MAX_INFLATION"
                 )

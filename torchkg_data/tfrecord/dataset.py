@@ -83,10 +83,9 @@ class TFRecordDataset(BatchDataset[dict[str, Any]]):
         if skip and not raw:
             self._decoder.leave_out_faulty(thread_count(self.threads), progress)
         if shards.skipped:
-            report = f"{shards.skipped:,} damaged, the first being {shards.first_damage}"
             if not len(shards):
-                raise DataError(f"no record is left, with {report}")
-            warnings.warn(f"records were left out: {report}", stacklevel=2)
+                raise DataError(f"no record is left, with {shards.losses()}")
+            warnings.warn(f"records were left out: {shards.losses()}", stacklevel=2)
         self._size = len(shards)
         self._fetching = fetcher_for(shards, self.shuffle)
         self._remote = any(is_url(shard.path) for shard in shards.shards)

@@ -1,6 +1,7 @@
 """Brings the records at some positions of an epoch into memory, in one of four ways."""
 
 import bisect
+import contextlib
 import itertools
 import os
 import time
@@ -19,6 +20,8 @@ from torchkg_data.tfrecord.stream import Stream
 # These two decide the order of a shuffled epoch, so they are part of every such batch.
 MIXED_SHARDS = 4
 SEGMENT_BYTES = 1 << 24
+# Linux allows a process 65,530 mappings by default, for all its datasets and libraries.
+MAX_MAPPED = 1 << 14
 
 
 class Run(NamedTuple):
@@ -83,13 +86,13 @@ class InOrder(Fetcher):
         return Records(*self.fetch(epoch, first, count))
 
     def fetch(self, epoch: int, first: int, count: int) -> tuple[Window, Offsets]:
-        runs = list(self._runs(first, count))
+        return self._gather(list(self._runs(first, count)))
+
+    def _gather(self, runs: list[Run]) -> tuple[Window, Offsets]:
         parts = [self.shards.offsets[run.first : run.end] for run in runs]
-        if len(runs) == 1:
-            return Window([self._read(runs[0])]), parts[0]
         # Positions past the end start again from row 0, so two runs may have the same start.
-        pieces = sorted(map(self._read, runs), key=lambda piece: (piece[0], len(piece[1])))
-        return Window(pieces), np.concatenate(parts)
+        pieces = sorted(self._pieces_of(runs), key=lambda piece: (piece[0], len(piece[1])))
+        return Window(pieces), parts[0] if len(runs) == 1 else np.concatenate(parts)
 
     def _runs(self, first: int, count: int) -> Iterator[Run]:
         while count:
@@ -99,17 +102,27 @@ class InOrder(Fetcher):
             yield Run(shard, first, end)
             first, count = end, count - (end - first)
 
-    def _read(self, run: Run) -> tuple[int, Any]:
-        shard = self.shards.shards[run.shard]
-        start, end = self.shards.extent(*run)
-        position = start - self.shards.first_bytes[run.shard]
+    def _pieces_of(self, runs: list[Run]) -> list[tuple[int, Any]]:
+        pieces = []
+        for run in runs:
+            for start, end in self.shards.extents(*run):
+                pieces.append((start, self._read(run.shard, start, end)))
+            if run.end == self.shards.first_rows[run.shard + 1]:
+                self._streams.pop(run.shard, None)
+            elif len(self._streams) > MIXED_SHARDS:
+                del self._streams[next(iter(self._streams))]
+        return pieces
+
+    def _read(self, number: int, start: int, end: int) -> Any:
+        shard = self.shards.shards[number]
+        position = start - self.shards.first_bytes[number]
         if shard.mappable:
             with open(shard.path, "rb") as file:
                 shard.require_unchanged(local_stamp(os.fstat(file.fileno())))
                 file.seek(position)
-                return start, file.read(end - start)
+                return file.read(end - start)
         # A stream is put back only after a read that succeeded.
-        stream = self._streams.pop(run.shard, None)
+        stream = self._streams.pop(number, None)
         seeks = shard.compression is None and not is_web(shard.path)
         far = SEGMENT_BYTES if seeks else position
         if stream is None or not 0 <= position - stream.position <= far:
@@ -118,11 +131,8 @@ class InOrder(Fetcher):
         stream.skip(position - stream.position)
         data = stream.peek(end - start)[: end - start]
         stream.skip(end - start)
-        if run.end < self.shards.first_rows[run.shard + 1]:
-            self._streams[run.shard] = stream
-            if len(self._streams) > MIXED_SHARDS:
-                del self._streams[next(iter(self._streams))]
-        return start, data
+        self._streams[number] = stream
+        return data
 
     def walk(self, rows: int | None = None) -> Iterator[tuple[Window, Offsets]]:
         """The first `rows` records, or all, a few megabytes at a time."""
@@ -145,33 +155,43 @@ class Direct(InOrder):
         number = shards.shard_of(first)
         if number == len(shards.shards) or first + count > shards.first_rows[number + 1]:
             return super().records(epoch, first, count)
+        (_, end), *others = shards.extents(number, first, first + count)
+        if others:
+            return super().records(epoch, first, count)
         file = self._last_file()
         if file is None or file.shard is not shards.shards[number]:
             file = OpenFile(shards.shards[number])
             self._last_file = weakref.ref(file)
-        _, end = shards.extent(number, first, first + count)
         unread = Unread(file, shards.first_bytes[number], end)
         return Records(unread, shards.offsets[first : first + count], file.check)
 
 
-class Mapped(Fetcher):
+class Mapped(InOrder):
     """A global shuffle of plain local files, which the system pages in and out."""
 
     def __init__(self, shards: Shards, seed: int) -> None:
-        import pyarrow
-
         super().__init__(shards, seed)
         self._next_check = 0.0
-        self._check()
-        pieces = []
+        self._window = None
+        # Not every file system can map a file. Records are then read one by one.
+        if len(shards.shards) <= MAX_MAPPED:
+            self._check()
+            with contextlib.suppress(OSError):
+                self._window = self._map()
+
+    def _map(self) -> Window:
+        import pyarrow
+
+        shards, pieces = self.shards, []
         for shard, start in zip(shards.shards, shards.first_bytes, strict=False):
             if shard.stamp[0]:
                 # Unlike Python's, Arrow's mapping keeps no descriptor open.
                 with pyarrow.memory_map(shard.path) as file:
                     pieces.append((start, file.read_buffer()))
-        self._window = Window(pieces, mapped=True)
+        window = Window(pieces, mapped=True)
         if shards.first_bytes[-1] > _physical_memory() // 2:
-            self._window.expect_random_reads()
+            window.expect_random_reads()
+        return window
 
     def _check(self) -> None:
         """Reading past the end of a mapped file that has shrunk kills the process."""
@@ -183,10 +203,13 @@ class Mapped(Fetcher):
             self._next_check = start + 20 * (time.perf_counter() - start)
 
     def records(self, epoch: int, first: int, count: int) -> Records:
+        rows = shuffled_rows(self.seed, epoch, len(self.shards), first, count)
+        if self._window is None:
+            runs = [Run(self.shards.shard_of(row), row, row + 1) for row in rows.tolist()]
+            return Records(*self._gather(runs))
         if first < count:
             self._next_check = 0.0
         self._check()
-        rows = shuffled_rows(self.seed, epoch, len(self.shards), first, count)
         return Records(self._window, self.shards.offsets.take(rows), self._check)
 
 
@@ -227,7 +250,7 @@ class InRounds(InOrder):
     def _hold(self, epoch: int, number: int) -> None:
         self._held, self._pieces = None, []
         runs = self._rounds[number]
-        self._pieces = list(map(self._read, runs))
+        self._pieces = self._pieces_of(runs)
         offsets = np.concatenate([self.shards.offsets[run.first : run.end] for run in runs])
         seed = derived_seed(self.seed, number)
         self._offsets = offsets[shuffled_rows(seed, epoch, len(offsets), 0, len(offsets))]

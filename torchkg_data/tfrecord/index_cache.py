@@ -33,7 +33,7 @@ def cached_index(path: str, limit: int, skip: bool, advance: Callable[[int], Non
         if saved["key"] == key:
             size, digest = saved["numbers"].tolist()
             compression = str(saved["compression"]) or None
-            index = FileIndex(saved["offsets"], size, compression, digest, np.zeros(0, int), None)
+            index = FileIndex(saved["offsets"], size, compression, digest)
             advance(status.st_size)
             return index
     settled = time.time() - max(status.st_mtime, status.st_ctime) >= MIN_AGE_SECONDS

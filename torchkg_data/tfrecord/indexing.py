@@ -1,6 +1,7 @@
 """Finds a file's compression and its sound records, and says where it is damaged."""
 
 import contextlib
+import struct
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from torchkg_data.tfrecord.faults import CAUSES, Fault, record_error
 from torchkg_data.tfrecord.stream import Stream
 
 HEADER_BYTES, FRAME_BYTES = 12, 16
+_WORD = 0xFFFFFFFF
 
 
 class FileIndex(NamedTuple):
@@ -23,9 +25,10 @@ class FileIndex(NamedTuple):
     size: int  # of the content
     compression: str | None
     digest: int
-    # For each damaged place, the number of sound records before it.
-    gaps: NDArray[np.int64]
-    first_damage: str | None
+    # [damaged places, 2]: the number of sound records before each, and its first byte.
+    gaps: NDArray[np.int64] = np.zeros((0, 2), np.int64)
+    first_damage: str | None = None
+    stream_damaged: bool = False
 
 
 def starts_with_record(data: bytes | memoryview) -> bool:
@@ -46,7 +49,7 @@ def index_file(path: str, limit: int, skip: bool, advance: Callable[[int], None]
         head = bytes(stream.peek(64)[:64])
         foreign = bool(head) and not starts_with_record(head)
         parts: list[Any] = []
-        gaps: list[int] = []
+        gaps: list[tuple[int, int]] = []
         count, digest, first_damage = 0, 0, None
         lost = False  # whether the position is within a damaged stretch
         wanted = HEADER_BYTES
@@ -62,47 +65,68 @@ def index_file(path: str, limit: int, skip: bool, advance: Callable[[int], None]
             if fault == Fault.CUT and not ended:
                 continue
             at_end = fault == Fault.CUT and used == len(data)
-            if not lost and (stream.damage or not at_end):
+            if stream.refused or (not lost and (stream.damage or not at_end)):
                 cause = CAUSES[Fault(fault)].format(found=length, limit=limit)
-                if fault == Fault.CUT and stream.damage:
+                if stream.damage and (stream.refused or fault == Fault.CUT):
                     cause = stream.damage
                 elif foreign and not stream.position:
                     cause = _foreign_cause(head, cause)
                 number = count + len(gaps)
                 error = record_error(path, number, stream.position, cause, bool(compression))
-                if not skip:
+                if not skip or stream.refused:
                     raise error
-                gaps.append(count)
+                gaps.append((count, stream.position))
                 first_damage = first_damage or str(error)
             if at_end:
                 break
-            lost, wanted = _pass_damage(stream, Fault(fault), length), HEADER_BYTES
-        if foreign and not count and len(head) >= HEADER_BYTES:
-            raise DataError(first_damage)
+            if fault == Fault.CUT:
+                stream.skip(len(data) - used)
+            else:
+                lost = _pass_damage(stream, Fault(fault), length, limit, lost)
+            wanted = HEADER_BYTES
+        if foreign and lost and not count:
+            raise DataError(f"{first_damage}. A file with no record in it is not skipped")
         return FileIndex(
             np.concatenate(parts),
             stream.position,
             compression,
             digest,
-            np.array(gaps, np.int64),
+            np.array(gaps, np.int64).reshape(-1, 2),
             first_damage,
+            stream.damage is not None,
         )
 
 
-def _pass_damage(stream: Stream, fault: Fault, length: int) -> bool:
-    """Move to where a record may start, and say whether that is a guess."""
-    end = length + FRAME_BYTES
+def _pass_damage(stream: Stream, fault: Fault, length: int, limit: int, lost: bool) -> bool:
+    """Move to where a record may start, and say whether that is a guess.
+
+    Searching is the last resort, since a record's data may hold records of its own.
+    """
     if fault == Fault.TOO_LARGE:
-        stream.skip(end)
+        stream.skip(length + FRAME_BYTES)
         return False
-    if fault == Fault.DATA_CHECKSUM:
-        # If bytes were lost or added, the next record is not where the length says.
-        after = stream.peek(end + HEADER_BYTES)[end:]
-        if starts_with_record(after) or not (after or stream.damage):
+    lengths = [length]
+    if fault == Fault.LENGTH_CHECKSUM:
+        stated, checksum = struct.unpack_from("<QI", stream.peek(HEADER_BYTES))
+        # Zeros would stand for 233 MB, all to be read before they were seen through.
+        lengths = [] if lost or not checksum else [_length_of_checksum(checksum), stated]
+    # If bytes were lost or added, the next record is not where the length says.
+    for end in (size + FRAME_BYTES for size in lengths if size <= limit):
+        ahead = stream.peek(end + HEADER_BYTES)
+        if starts_with_record(ahead[end:]) or (len(ahead) == end and not stream.damage):
             stream.skip(end)
             return False
     stream.skip(1 + find_header(stream.peek(1)[1:]))
     return True
+
+
+def _length_of_checksum(masked: int) -> int:
+    """The one length below 2**32 that has this checksum: CRC32C, run backward over 8 bytes."""
+    rotated = (masked - 0xA282EAD8) & _WORD
+    state = ~(rotated << 15 | rotated >> 17) & _WORD
+    for _ in range(64):
+        state = (state ^ 0x82F63B78) << 1 | 1 if state >> 31 else state << 1
+    return state ^ _WORD
 
 
 def _foreign_cause(head: bytes, cause: str) -> str:

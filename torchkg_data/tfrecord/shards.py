@@ -18,6 +18,9 @@ from torchkg_data.tfrecord.index_cache import cached_index
 
 Offsets = NDArray[np.int64]
 
+# Up to this many bytes that were left out are read along with the records around them.
+_BRIDGED_BYTES = 1 << 16
+
 # What TensorFlow Datasets, Spark and other readers leave beside the records.
 _SIDE_FILES = (
     ".json",
@@ -37,7 +40,7 @@ class Shard(NamedTuple):
     path: str
     stamp: tuple[Any, ...]
     compression: str | None
-    gaps: Offsets  # for each record left out, the number of kept ones before it
+    gaps: Offsets  # [records left out, 2]: the number of kept ones before each, and its first byte
 
     @property
     def mappable(self) -> bool:
@@ -60,6 +63,7 @@ class Shards:
         self.shards: list[Shard] = []
         self.first_rows, self.first_bytes = [0], [0]
         self.first_damage: str | None = None
+        self.damaged_streams: list[str] = []
         parts, digest = [], hashlib.sha256()
         total = sum(stamp[0] or 0 for stamp in stamps)
         with Progress("indexing", total, show=progress, unit="B") as bar:
@@ -70,6 +74,7 @@ class Shards:
                 self.first_rows.append(self.first_rows[-1] + len(index.offsets))
                 self.first_bytes.append(self.first_bytes[-1] + index.size)
                 self.first_damage = self.first_damage or index.first_damage
+                self.damaged_streams += [path] * index.stream_damaged
                 digest.update(f"{len(index.offsets)} {index.digest},".encode())
         self.offsets: Offsets = parts[0] if len(parts) == 1 else np.concatenate(parts)
         self.digest = digest.hexdigest()[:16]
@@ -81,22 +86,43 @@ class Shards:
     def skipped(self) -> int:
         return sum(len(shard.gaps) for shard in self.shards)
 
+    def losses(self) -> str:
+        """What was left out, in words."""
+        report = f"{self.skipped:,} damaged or unfit, the first being {self.first_damage}"
+        if self.damaged_streams:
+            report += (
+                f". {len(self.damaged_streams):,} of the files, such as {self.damaged_streams[0]}, "
+                "had damaged compression: any number of records after it are lost, and not counted"
+            )
+        return report
+
     def shard_of(self, row: int) -> int:
         return bisect.bisect_right(self.first_rows, row) - 1
 
-    def extent(self, shard: int, first: int, end: int) -> tuple[int, int]:
-        """The bytes that hold one shard's rows from `first` to `end`."""
+    def extents(self, shard: int, first: int, end: int) -> list[tuple[int, int]]:
+        """The stretches of bytes that hold one shard's rows from `first` to `end`."""
         last = end == self.first_rows[shard + 1]
-        return self.offsets.item(first), self.first_bytes[shard + 1] if last else self.offsets.item(
-            end
-        )
+        start = self.offsets.item(first)
+        stop = self.first_bytes[shard + 1] if last else self.offsets.item(end)
+        gaps = self.shards[shard].gaps
+        if not len(gaps):
+            return [(start, stop)]
+        # Left out between rows `before - 1` and `before`, for each such place after the first row.
+        base = self.first_rows[shard]
+        low, high = (bisect.bisect_right(gaps[:, 0], row - base) for row in (first, end))
+        before, at = np.unique(gaps[low:high, 0], return_index=True)
+        holes = gaps[low:high, 1][at] + self.first_bytes[shard]
+        resumes = np.append(self.offsets[first:end], stop)[before + base - first]
+        wide = resumes - holes > _BRIDGED_BYTES
+        pairs = zip([start, *resumes[wide].tolist()], [*holes[wide].tolist(), stop], strict=True)
+        return [(begin, finish) for begin, finish in pairs if begin < finish]
 
     def error(self, offset: int, cause: str) -> DataError:
         """About the record at `offset`, numbered as it is in its file."""
         row = int(np.searchsorted(self.offsets, offset))
         number = self.shard_of(row)
         shard, record = self.shards[number], row - self.first_rows[number]
-        record += int(np.searchsorted(shard.gaps, record, "right"))
+        record += int(np.searchsorted(shard.gaps[:, 0], record, "right"))
         offset -= self.first_bytes[number]
         return record_error(shard.path, record, offset, cause, bool(shard.compression))
 
@@ -104,9 +130,12 @@ class Shards:
         rows = np.searchsorted(self.offsets, offsets)
         bounds = np.searchsorted(rows, self.first_rows)
         for number, shard in enumerate(self.shards):
-            own = rows[bounds[number] : bounds[number + 1]] - self.first_rows[number]
-            gaps = np.sort(np.concatenate([shard.gaps, own]))
-            self.shards[number] = shard._replace(gaps=gaps - np.searchsorted(own, gaps))
+            part = slice(bounds[number], bounds[number + 1])
+            own = rows[part] - self.first_rows[number]
+            new = np.stack([own, offsets[part] - self.first_bytes[number]], 1)
+            gaps = np.concatenate([shard.gaps, new])
+            gaps[:, 0] -= np.searchsorted(own, gaps[:, 0])
+            self.shards[number] = shard._replace(gaps=gaps[np.argsort(gaps[:, 1])])
         self.first_rows = (self.first_rows - bounds).tolist()
         self.offsets = np.delete(self.offsets, rows)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator
 
-from torchkg_data._io.compression import CompressionError, chunks
+from torchkg_data._io.compression import CompressionError, InflationError, chunks
 from torchkg_data._io.opening import open_binary
 
 # Room for the largest record, be it all zeros.
@@ -12,7 +12,8 @@ _FREELY_INFLATED = 300 << 20
 class Stream:
     """Starts at `position`, which must be 0 in a compressed file or on a web server.
 
-    Damaged compression ends the content early, and sets `damage`.
+    Damaged compression ends the content early, and sets `damage`. So does the limit on inflation,
+    which sets `refused` too.
     """
 
     def __init__(
@@ -24,6 +25,7 @@ class Stream:
     ) -> None:
         self.position = position
         self.damage: str | None = None
+        self.refused = False
         self._buffer = memoryview(b"")
         self._chunks = _content(path, compression, position, advance)
 
@@ -48,7 +50,7 @@ class Stream:
         try:
             return next(self._chunks, None)
         except CompressionError as error:
-            self.damage = str(error)
+            self.damage, self.refused = str(error), isinstance(error, InflationError)
             return None
 
     def close(self) -> None:
