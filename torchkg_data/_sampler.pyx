@@ -24,6 +24,11 @@ cdef extern from "sampler.hpp" namespace "tkd" nogil:
         const uint32_t* words
         uint64_t size
 
+    ctypedef struct PooledColumn:
+        const uint32_t* links
+        const uint32_t* words
+        const uint32_t* members
+
     ctypedef struct Stretch:
         pass
 
@@ -50,6 +55,7 @@ cdef extern from "sampler.hpp" namespace "tkd" nogil:
         uint32_t size, entities, relations
         AnswerIndex index[3]
         const int32_t* head_limits
+        PooledColumn pooled[3]
         WeightedColumn weighted[3]
         uint64_t shared_weight
         uint32_t neg_ent, neg_rel
@@ -197,9 +203,23 @@ cdef class Sampler:
         if shared_line is not None:
             self.attach_line(kHead, shared_line)
             self.settings.shared_weight = shared_line.ends[len(shared_line.ends) - 1]
-        if weighted:
-            self.attach_weighted(kHead, weighted[kHead])
-            self.attach_weighted(kTail, weighted[kTail])
+        for slot in (kHead, kTail) if weighted else ():
+            if hasattr(weighted[slot], "links"):
+                self.attach_pooled(slot, weighted[slot])
+            else:
+                self.attach_weighted(slot, weighted[slot])
+
+    cdef int attach_pooled(self, int slot, tables) except -1:
+        cdef const uint32_t[::1] links = tables.links, words = tables.words
+        cdef const int32_t[::1] members = tables.members
+        if links.shape[0] != self.settings.size:
+            raise ValueError("the pools do not fit the graph")
+        if max(words.shape[0], members.shape[0]) > <Py_ssize_t>0xFFFFFFFF:
+            raise ValueError("the graph is too large for pools")
+        self.borrowed.append(tables)
+        cdef PooledColumn* column = &self.settings.pooled[slot]
+        column.links, column.words, column.members = &links[0], &words[0], <const uint32_t*>&members[0]
+        return 0
 
     cdef int attach_line(self, int slot, line) except -1:
         cdef WeightedColumn* column = &self.settings.weighted[slot]
@@ -207,11 +227,10 @@ cdef class Sampler:
         cdef const int64_t[::1] ends = line.ends
         self.borrowed.append(line)
         column.members = <const uint32_t*>&members[0]
-        if ends is not None:
-            if len(ends) != len(members) or len(guide) < (ends[len(ends) - 1] >> line.guide_shift) + 2:
-                raise ValueError("the tables of weights do not fit each other")
-            column.ends, column.guide = <const uint64_t*>&ends[0], <const uint32_t*>&guide[0]
-            column.guide_shift = line.guide_shift
+        if len(ends) != len(members) or len(guide) < (ends[len(ends) - 1] >> line.guide_shift) + 2:
+            raise ValueError("the tables of weights do not fit each other")
+        column.ends, column.guide = <const uint64_t*>&ends[0], <const uint32_t*>&guide[0]
+        column.guide_shift = line.guide_shift
         return 0
 
     cdef int attach_weighted(self, int slot, tables) except -1:
@@ -222,10 +241,9 @@ cdef class Sampler:
             raise ValueError("the graph is too large for pools and degrees")
         self.attach_line(slot, tables.line)
         cdef const uint32_t[:, ::1] aliases = tables.aliases
-        if aliases is not None:
-            if aliases.shape[0] != len(tables.line.members) or aliases.shape[1] != 3:
-                raise ValueError("the aliases do not fit the pools")
-            self.settings.weighted[slot].aliases = <const Alias*>&aliases[0, 0]
+        if aliases.shape[0] != len(tables.line.members) or aliases.shape[1] != 3:
+            raise ValueError("the aliases do not fit the pools")
+        self.settings.weighted[slot].aliases = <const Alias*>&aliases[0, 0]
         cdef const uint8_t[::1] choices = tables.choices
         cdef const uint32_t[::1] pools = tables.pools
         if choices.shape[0] != rows.shape[0] or pools.shape[0] != <Py_ssize_t>self.settings.relations + 2:

@@ -123,6 +123,7 @@ RICH = {"pools": "train", "degree_power": 0.75, "subsampling": True, "filter_by"
 CASES = {
     "normal": Case(on_graph(tkd.NormalSamplingDataset, neg_ent=3, neg_rel=1), triple_rows),
     "cross": Case(on_graph(tkd.CrossSamplingDataset, neg_ent=3, layout="grouped"), triple_rows),
+    "pooled": Case(on_graph(tkd.NormalSamplingDataset, neg_ent=3, pools="train"), triple_rows),
     "weighted": Case(on_graph(tkd.NormalSamplingDataset, neg_ent=3, **RICH), triple_rows),
     "shared": Case(on_graph(tkd.SharedSamplingDataset, neg_ent=3, chunk_size=1), shared_rows),
     "one-to-many": Case(with_distinct_queries, query_rows(["entities", "relations"], "answers")),

@@ -47,6 +47,7 @@ OPTIONS = [
     {"degree_power": -2, "filtered": False},
     {"pools": "train"},
     {"pools": "train", "filtered": False},
+    {"pools": "train", "filter_by": "valid"},
     {"pools": "train", "degree_power": 2, "filter_by": "valid"},
 ]
 
@@ -83,18 +84,37 @@ def test_on_hard_graphs_only_what_is_possible_is_drawn(kg, options):
     assert dict(zip(rows(positives), (set(rows(n)) for n in negatives), strict=True)) == possible
 
 
-def test_weighted_draws_follow_the_bernoulli_coin():
+@pytest.mark.parametrize("negatives", [1, 8, 9, 40])
+@pytest.mark.parametrize("answers", [64, 65, 150])
+def test_a_query_with_many_answers_draws_evenly_from_its_pool(answers, negatives):
+    tails = np.random.default_rng(0).permutation(np.arange(200, 500))[: answers + 20].tolist()
+    train = [(0, 0, tail) for tail in tails[:answers]] + [(1, 0, tail) for tail in tails[answers:]]
+    # Some of the legal tails get a higher degree, which mixes them in among the answers.
+    kg = tkd.KnowledgeGraph(train + [(2, 1, tail) for tail in tails[::3]])
+    dataset = tkd.NormalSamplingDataset(kg, 999, neg_ent=negatives, pools="train")
+    drawn = []
+    for _ in range(40):
+        positives, own = as_triples(*dataset)
+        drawn += [t for h, _, t in rows(own[positives[:, HEAD] == 0].reshape(-1, 3)) if h == 0]
+    assert_follows(drawn, dict.fromkeys(tails[answers:], 1 / 20))
+
+
+@pytest.mark.parametrize("options", [{"degree_power": 1}, {"pools": "train"}], ids=str)
+def test_richer_draws_follow_the_bernoulli_coin(options):
     kg = tkd.KnowledgeGraph([(0, 0, tail) for tail in range(1, 10)] + [(11, 1, 12)])
     dataset = tkd.NormalSamplingDataset(
-        kg, 9, neg_ent=5000, bernoulli=True, degree_power=1, shuffle=False
+        kg, 9, neg_ent=5000, bernoulli=True, shuffle=False, **options
     )
     heads = as_triples(next(iter(dataset)))[1][..., HEAD]
     assert_follows((heads != 0).ravel().tolist(), {True: 0.9, False: 0.1})
 
 
-def test_pools_on_a_real_graph(fb15k237, data):
+@pytest.mark.parametrize("degree_power", [0, 0.75])
+def test_pools_on_a_real_graph(degree_power, fb15k237, data):
     kg = fb15k237
-    dataset = tkd.NormalSamplingDataset(kg, 2**20, neg_ent=4, pools="train", degree_power=0.75)
+    dataset = tkd.NormalSamplingDataset(
+        kg, 2**20, neg_ent=4, pools="train", degree_power=degree_power
+    )
     assert dataset.num_fallbacks["tail"] == 6530
     assert not np.isin(codes(kg, as_triples(*dataset)[1]), codes(kg, kg.train)).any()
     path = data / "kg/FB15K237/type_constrain.txt"

@@ -42,6 +42,7 @@ def test_every_cpu_path_gives_the_same_bytes(path, layout, monkeypatch, fb15k237
         datasets = [
             large_dataset(layout=layout),
             large_dataset(layout=layout, pools="train", degree_power=0.5),
+            tkd.NormalSamplingDataset(fb15k237, 1001, neg_ent=35, pools="train", layout=layout),
             tkd.NormalSamplingDataset(fb15k237, 1001, neg_ent=3, bernoulli=True, layout=layout),
             tkd.CrossSamplingDataset(fb15k237, 999, neg_ent=5, layout=layout),
             tkd.NormalSamplingDataset(huge, 2, neg_ent=1000, layout=layout),

@@ -15,6 +15,13 @@
 #define TKD_PREFETCH(address) ((void)0)
 #endif
 
+// Before a short loop that is to be vectorised. gcc would unroll it first, and then leave it scalar.
+#if defined(__GNUC__) && !defined(__clang__)
+#define TKD_LOOP _Pragma("GCC unroll 4")
+#else
+#define TKD_LOOP
+#endif
+
 #if defined(__GNUC__) && defined(__x86_64__)
 #define TKD_X86 1
 #define TKD_AVX2 __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt")))

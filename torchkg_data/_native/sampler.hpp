@@ -9,6 +9,7 @@
 #include "layouts.hpp"
 #include "parallel.hpp"
 #include "permutation.hpp"
+#include "pooled.hpp"
 #include "propose.hpp"
 #include "settle.hpp"
 #include "shared.hpp"
@@ -23,6 +24,7 @@ struct SamplerSettings {
     uint32_t size, entities, relations;
     AnswerIndex index[3];        // by Slot; heads and tails share their words
     const int32_t* head_limits;  // for each relation, or null for a fair coin
+    PooledColumn pooled[3];      // by Slot
     WeightedColumn weighted[3];  // by Slot. For shared negatives, the head's
     uint64_t shared_weight;      // and its total, or 0
     uint32_t neg_ent, neg_rel;
@@ -128,8 +130,10 @@ class BatchFiller {
         for (uint32_t i = 0; i < count; ++i) {
             // The keys are made while the rows are on their way.
             TKD_PREFETCH(settings_.triples + size_t(rows[i]) * 3 + 1);
-            for (const int slot : {kHead, kTail})
+            for (const int slot : {kHead, kTail}) {
+                if (settings_.pooled[slot].links) TKD_PREFETCH(settings_.pooled[slot].links + rows[i]);
                 if (settings_.weighted[slot].rows) TKD_PREFETCH(settings_.weighted[slot].choices + rows[i]);
+            }
             if (entities.links) TKD_PREFETCH(entities.links + size_t(rows[i]) * entities.stride);
             const uint64_t key = subkey(negatives_key_, position + i);
             block.key_low[i] = uint32_t(key);
@@ -147,6 +151,10 @@ class BatchFiller {
             for (uint32_t i = 0; i < count; ++i) largest = std::max(largest, columns[slot]->id[i]);
             sound &= largest < candidates(slot);
             if (!replaces(slot)) continue;
+            if (settings_.pooled[slot].links) {
+                find_groups(settings_.pooled[slot], rows, count, candidates(slot), *columns[slot]);
+                continue;
+            }
             sound &= find_answers(slot, rows, count, *columns[slot]);
             // A side with no weight left counts as one on which every entity is true.
             if (const uint8_t* choices = settings_.weighted[slot].choices)
@@ -215,11 +223,14 @@ class BatchFiller {
                                          candidates(slot)};
         const WeightedColumn* weighted[2] = {&settings_.weighted[slot == kEither ? kHead : slot],
                                              &settings_.weighted[kTail]};
+        const PooledColumn* pooled[2] = {&settings_.pooled[slot == kEither ? kHead : slot], &settings_.pooled[kTail]};
         Tile tile;
         std::memset(tile.suspects, 0, sizeof tile.suspects);
         for (tile.first = first; tile.first < first + count; tile.first += tile.depth) {
             tile.depth = std::min(kDepth, first + count - tile.first);
-            if (weighted[0]->rows) {
+            if (pooled[0]->links) {
+                draw_pooled(block, replacement, pooled, slot == kEither, tile);
+            } else if (weighted[0]->rows) {
                 draw_weighted(block, replacement, weighted, slot == kEither, tile);
             } else {
                 slot == kEither ? Proposer::template propose<true>(block, replacement, tile)

@@ -1,4 +1,4 @@
-// Draws replacements from pools and by weight, exactly and without retries.
+// Draws replacements by weight, from pools or from all entities, exactly and without retries.
 //
 // A candidate comes from its whole pool, by the alias method, and is screened as a uniform one is. A
 // true answer is drawn again from the legal members alone. For that, the members of all pools lie end
@@ -35,27 +35,24 @@ struct Alias {
 };
 
 struct WeightedColumn {
-    const WeightedRow* rows;  // null if replacements are uniform over all ids
+    const WeightedRow* rows;  // null if replacements are uniform
     const uint8_t* choices;   // for each row: small enough to stay in a cache
     const uint32_t* pools;    // the first member of each relation's, then of all entities', then the end
     uint32_t relations;
     const Stretch* stretches;
     const uint32_t* members;
-    const uint64_t* ends;   // of each member on the line; null if every weight is 1
+    const uint64_t* ends;   // of each member on the line
     const uint32_t* guide;  // the member at each multiple of 2^guide_shift, and one more
     uint32_t guide_shift;
-    const Alias* aliases;  // for each member; null if every weight is 1
+    const Alias* aliases;  // for each member
 
     // A member at or before the one that covers `point`.
-    TKD_INLINE uint32_t guess(uint64_t point) const { return ends ? guide[point >> guide_shift] : uint32_t(point); }
+    TKD_INLINE uint32_t guess(uint64_t point) const { return guide[point >> guide_shift]; }
 
     TKD_INLINE uint32_t member_at(uint64_t point, uint32_t guess) const {
-        if (ends) {
-            guess += ends[guess] <= point;
-            if (ends[guess] <= point)
-                guess =
-                    uint32_t(std::upper_bound(ends + guess, ends + guide[(point >> guide_shift) + 1], point) - ends);
-        }
+        guess += ends[guess] <= point;
+        if (ends[guess] <= point)
+            guess = uint32_t(std::upper_bound(ends + guess, ends + guide[(point >> guide_shift) + 1], point) - ends);
         return members[guess];
     }
 };
@@ -125,12 +122,10 @@ class WeightedDraws {
 };
 
 // Proposes a candidate for each negative from its pool. Each lane is a row, as in propose.hpp.
-template <bool kAliases>
 TKD_INLINE void propose_weighted(const Block& block, const Replacement& replacement,
                                  const WeightedColumn* const columns[2], bool coin, Tile& tile) {
     const Column* const own[2] = {replacement.first, replacement.second};
-    const uint32_t* const tables[2] = {kAliases ? &columns[0]->aliases->limit : columns[0]->members,
-                                       kAliases ? &columns[coin]->aliases->limit : columns[coin]->members};
+    const Alias* const tables[2] = {columns[0]->aliases, columns[coin]->aliases};
     const uint32_t rows = block.padded;
     uint32_t pools[2][kBlock], sizes[2][kBlock];
     for (uint32_t side = 0; side < 2; ++side)
@@ -153,7 +148,7 @@ TKD_INLINE void propose_weighted(const Block& block, const Replacement& replacem
             const uint32_t size = of_side(sizes[0], sizes[1], i), bits = candidate_bits(block, i, negative);
             ids[i] = of_side(pools[0], pools[1], i) + uint32_t(uint64_t(bits) * size >> 32);
             doubtful |= offsets[i] = bits * size < size;
-            if (kAliases) fractions[i] = bits32(block.key_high[i], block.key_low[i], negative);
+            fractions[i] = bits32(block.key_high[i], block.key_low[i], negative);
         }
         // Bits that might bias the reduction to a range are rare, and are replaced by unbiased ones.
         for (uint32_t i = 0; doubtful && i < rows; ++i) {
@@ -162,11 +157,8 @@ TKD_INLINE void propose_weighted(const Block& block, const Replacement& replacem
                 ids[i] = pools[tails[i] & 1][i] + uniform_below(subkey(block.key(i), negative), size);
         }
         Alias entries[kBlock];
-        for (uint32_t i = 0; i < rows; ++i, keep_scalar()) {
-            const uint32_t* entry = tables[tails[i] & 1] + size_t(ids[i]) * (kAliases ? 3 : 1);
-            kAliases ? std::memcpy(entries + i, entry, sizeof(Alias)) : std::memcpy(ids + i, entry, 4);
-        }
-        for (uint32_t i = 0; kAliases && i < rows; ++i)
+        for (uint32_t i = 0; i < rows; ++i, keep_scalar()) entries[i] = tables[tails[i] & 1][ids[i]];
+        for (uint32_t i = 0; i < rows; ++i)
             ids[i] = entries[i].ids[0] ^
                      ((entries[i].ids[0] ^ entries[i].ids[1]) & (0U - (fractions[i] >= entries[i].limit)));
         for (uint32_t i = 0; i < rows; ++i) {
@@ -187,8 +179,7 @@ TKD_INLINE void propose_weighted(const Block& block, const Replacement& replacem
 // Fills a tile. With a `coin` to toss, `columns[1]` is the tail's.
 TKD_INLINE void draw_weighted(const Block& block, const Replacement& replacement,
                               const WeightedColumn* const columns[2], bool coin, Tile& tile) {
-    columns[0]->aliases ? propose_weighted<true>(block, replacement, columns, coin, tile)
-                        : propose_weighted<false>(block, replacement, columns, coin, tile);
+    propose_weighted(block, replacement, columns, coin, tile);
     uint32_t again[2][kBlock] = {};
     Settler(block, replacement, tile, again).run();
     for (uint32_t side = 0; side <= uint32_t(coin); ++side)

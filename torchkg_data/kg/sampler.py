@@ -13,7 +13,7 @@ from torchkg_data.kg.index import AnswerIndex, build_index, without_repeats
 from torchkg_data.kg.pools import Pools
 from torchkg_data.kg.summary import degrees
 from torchkg_data.kg.triples import COLUMNS, ENTITIES, RELATION, Triples
-from torchkg_data.kg.weighting import Line, WeightedColumn, lay_out, weighted_column
+from torchkg_data.kg.weighting import Line, PooledColumn, WeightedColumn, column_tables, lay_out
 
 MAX_NEGATIVES = 2**30 - 1
 
@@ -44,7 +44,7 @@ class NegativeSampler:
         graph._require_int32()
         self._graph, self._settings = graph, settings
         self._indexes: dict[tuple[int, ...], AnswerIndex] = {}
-        self.weighted: dict[int, WeightedColumn] = {}
+        self.weighted: dict[int, PooledColumn | WeightedColumn] = {}
         self._line: Line | None = None
         known = graph.train
         if settings.also_true is not None:
@@ -59,12 +59,8 @@ class NegativeSampler:
                     np.arange(graph.num_entities), degrees(graph._parts()), settings.degree_power
                 )
         elif settings.neg_ent and (settings.pools or settings.degree_power):
-            for column in ENTITIES:
-                pool = settings.pools[column] if settings.pools else None
-                avoided = known if settings.filtered else None
-                self.weighted[column] = weighted_column(
-                    graph, column, avoided, pool, settings.degree_power
-                )
+            avoided = known if settings.filtered else None
+            self.weighted = column_tables(graph, avoided, settings.pools, settings.degree_power)
         if settings.also_true is not None:
             sizes = (graph.num_entities, graph.num_relations)
             for columns in self._filtered_columns():
@@ -79,7 +75,9 @@ class NegativeSampler:
 
     def _filtered_columns(self) -> list[tuple[int, ...]]:
         settings = self._settings
-        needs = {ENTITIES: settings.neg_ent, (RELATION,): settings.neg_rel}
+        # The tables of uniform pools hold the answers themselves.
+        pooled = settings.pools and not settings.degree_power
+        needs = {ENTITIES: settings.neg_ent and not pooled, (RELATION,): settings.neg_rel}
         return [columns for columns, needed in needs.items() if needed and settings.filtered]
 
     def _start(self, progress: bool) -> dict[tuple[int, ...], AnswerIndex]:
@@ -116,7 +114,7 @@ class NegativeSampler:
         row, cause = 0, f"the graph has only one {kind}, so even filtered=False has nothing to draw"
         if candidates > 1:
             if self.weighted and not of_relations:
-                stuck = [self.weighted[column].rows[:, 1] == 0 for column in columns]
+                stuck = [self.weighted[column].stuck() for column in columns]
             elif index is not None and index.largest_group >= candidates:
                 stuck = [index.answer_counts(c)[: len(graph.train)] == candidates for c in columns]
             else:

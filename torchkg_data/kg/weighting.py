@@ -1,4 +1,7 @@
-"""Builds the tables for drawing from pools and by degree, which _native/weighted.hpp explains."""
+"""Builds the tables for drawing from pools and by degree.
+
+_native/pooled.hpp and _native/weighted.hpp explain them.
+"""
 
 from typing import Any, NamedTuple
 
@@ -10,34 +13,64 @@ from torchkg_data.kg import summary
 from torchkg_data.kg._aliases import alias_table
 from torchkg_data.kg.answers import Int64s, Table, query_keys
 from torchkg_data.kg.graph import KnowledgeGraph
-from torchkg_data.kg.triples import RELATION, Triples
+from torchkg_data.kg.pools import Pools
+from torchkg_data.kg.triples import ENTITIES, RELATION, Triples
 
 _NOWHERE = 2  # of PoolChoice
+_GROUP_WORDS = 3  # of a PoolGroup
 
 
 class Line(NamedTuple):
     """Pools end to end. The last holds all entities."""
 
     members: NDArray[np.int32]
-    ends: Int64s | None
-    guide: NDArray[np.int32] | None
+    ends: Int64s
+    guide: NDArray[np.int32]
     guide_shift: int
+
+
+class PooledColumn(NamedTuple):
+    members: NDArray[np.int32]
+    links: NDArray[np.uint32]
+    words: NDArray[np.uint32]
+    fallbacks: int  # the triples whose pool has no legal member
+
+    def stuck(self) -> NDArray[np.bool_]:
+        """For each triple, whether it has nothing to draw."""
+        return np.asarray(self.words[self.links] == 0)
 
 
 class WeightedColumn(NamedTuple):
     line: Line
     pools: NDArray[np.uint32]
-    aliases: NDArray[np.uint32] | None
+    aliases: NDArray[np.uint32]
     choices: NDArray[np.uint8]
-    rows: Int64s  # [triples, 2], each a WeightedRow. Column 1 is the legal weight
+    rows: Int64s  # [triples, 2], each a WeightedRow
     stretches: Int64s  # [S, 2]: start, shift
-    fallbacks: int  # the triples whose pool has no legal member
+    fallbacks: int
+
+    def stuck(self) -> NDArray[np.bool_]:
+        return np.asarray(self.choices == _NOWHERE)
+
+
+class _Cuts(NamedTuple):
+    """How each query's answers cut its pool, in lengths on the line."""
+
+    queries: NDArray[np.intp]  # of each triple
+    # For each query:
+    falls_back: NDArray[np.bool_]
+    starts: Int64s  # of its pool
+    legal: Int64s
+    offsets: Int64s  # of its answers, and one more
+    # For each answer:
+    owners: Int64s
+    lengths: Int64s  # 0 if it is not in the pool
+    legal_before: Int64s
+    ends: Int64s
 
 
 def lay_out(members: NDArray[Any], degrees: Int64s, degree_power: float) -> Line:
     members = members.astype(np.int32)
-    if not degree_power:
-        return Line(members, None, None, 0)
     heaviest = degrees.max() if degree_power > 0 else degrees[degrees > 0].min()
     weights = np.power(degrees / heaviest, degree_power, np.zeros(len(degrees)), where=degrees > 0)
     # Rounded, so that the last bit of a platform's pow() cannot change a batch.
@@ -50,68 +83,101 @@ def lay_out(members: NDArray[Any], degrees: Int64s, degree_power: float) -> Line
     return Line(members, ends, guide.astype(np.int32), shift)
 
 
-def weighted_column(
-    kg: KnowledgeGraph, column: int, known: Triples | None, pool: Table | None, degree_power: float
-) -> WeightedColumn:
-    """`known` are the triples to avoid; with None, each triple avoids only itself."""
+def column_tables(
+    kg: KnowledgeGraph, known: Triples | None, pools: Pools | None, degree_power: float
+) -> dict[int, PooledColumn | WeightedColumn]:
+    """For heads and tails. `known` are the triples to avoid; with None, each avoids only itself."""
     entities, relations = kg.num_entities, kg.num_relations
     # Within a pool, entities stand by their place in `order`. Those of high degree are most of the
     # answers, and where answers are neighbours there is no stretch between them to search.
     degrees = summary.degrees(kg._parts())
     order = np.argsort(-degrees, kind="stable")
     place_of = np.argsort(order).astype(np.int32)
-    if known is None:
-        keys = np.arange(len(kg.train)) * relations + kg.train[:, RELATION]
-        answers = Table(keys, np.arange(len(keys) + 1), place_of[kg.train[:, column]])
-    else:
-        keys = query_keys(kg.train, column, relations)
-        answers = Table.of(query_keys(known, column, relations), place_of[known[:, column]])
-    pool = pool or Table.of(np.zeros(0, np.int64), np.zeros(0, np.int64))
-    pool = Table.of(pool.keys[pool.owners()], place_of[pool.values])
-    members: Int64s = np.append(pool.values, np.arange(entities))
-    line = lay_out(order[members], degrees, degree_power)
-    # Pool number `relations` is that of all entities. A member's code orders it on the line.
-    pool_of_member = np.append(pool.keys[pool.owners()], np.full(entities, relations))
-    codes = pool_of_member * entities + members
-    bounds = np.append(0, np.arange(1, len(codes) + 1) if line.ends is None else line.ends)
-    owners = answers.owners()
 
-    def cut(pools: Int64s) -> tuple[Int64s, Int64s, Int64s, Int64s]:
-        """Each query's start and legal length; each answer's start, and the lengths before it."""
-        starts = bounds[np.searchsorted(codes, pools * entities)]
-        wanted = pools[owners] * entities + answers.values
+    def tables(column: int) -> PooledColumn | WeightedColumn:
+        if known is None:
+            keys = np.arange(len(kg.train)) * relations + kg.train[:, RELATION]
+            answers = Table(keys, np.arange(len(keys) + 1), place_of[kg.train[:, column]])
+        else:
+            keys = query_keys(kg.train, column, relations)
+            answers = Table.of(query_keys(known, column, relations), place_of[known[:, column]])
+        # A member's code orders it on the line. Pool number `relations` is that of all entities.
+        codes = relations * entities + np.arange(entities)
+        if pools:
+            pool = pools[column]
+            own = pool.keys[pool.owners()] * entities + place_of[pool.values]
+            codes = np.append(np.sort(own), codes)
+        members = order[codes % entities]
+        if not degree_power:
+            bounds = np.arange(len(codes) + 1)
+            return _pooled(members, _cut(kg, codes, bounds, answers, keys))
+        line = lay_out(members, degrees, degree_power)
+        cuts = _cut(kg, codes, np.append(0, line.ends), answers, keys)
+        return _weighted(line, np.searchsorted(codes, np.arange(relations + 2) * entities), cuts)
+
+    return {column: tables(column) for column in ENTITIES}
+
+
+def _cut(kg: KnowledgeGraph, codes: Int64s, bounds: Int64s, answers: Table, keys: Int64s) -> _Cuts:
+    """Member m lies between `bounds[m]` and `bounds[m + 1]`. `keys` are the triples' queries."""
+    entities, relations = kg.num_entities, kg.num_relations
+    owners, queries = answers.owners(), np.searchsorted(answers.keys, keys)
+
+    def within(falls_back: NDArray[np.bool_]) -> _Cuts:
+        firsts = np.where(falls_back, relations, answers.keys % relations) * entities
+        starts = bounds[np.searchsorted(codes, firsts)]
+        wanted = firsts[owners] + answers.values
         at = np.searchsorted(codes, wanted)
         lengths = np.where(codes[at] == wanted, bounds[at + 1] - bounds[at], 0)
         # The running sum may wrap around. The differences within a query cannot.
         running = np.append(0, np.cumsum(lengths))
-        whole = bounds[np.searchsorted(codes, (pools + 1) * entities)] - starts
-        return starts, whole - np.diff(running[answers.offsets]), bounds[at], running
+        whole = bounds[np.searchsorted(codes, firsts + entities)] - starts
+        legal = whole - np.diff(running[answers.offsets])
+        before = bounds[at] - starts[owners] - (running[:-1] - running[answers.offsets][owners])
+        ends = bounds[at] + lengths
+        return _Cuts(
+            queries, falls_back, starts, legal, answers.offsets, owners, lengths, before, ends
+        )
 
-    pools = answers.keys % relations
-    falls_back = cut(pools)[1] == 0 if len(pool.values) else np.ones(len(pools), bool)
-    pools = np.where(falls_back, relations, pools)
-    starts, legal, places, running = cut(pools)
-    before = running[answers.offsets[:-1]][owners]
-    firsts = answers.offsets[:-1] + np.arange(len(pools))
-    after_answers = np.arange(len(owners)) + owners + 1
-    every = np.zeros((len(owners) + len(pools), 2), np.int64)
-    every[firsts, 1] = starts
-    every[after_answers, 0] = places - starts[owners] - (running[:-1] - before)
-    every[after_answers, 1] = starts[owners] + (running[1:] - before)
+    cuts = within(np.full(len(answers.keys), len(codes) == entities))
+    empty = cuts.legal == 0
+    return within(cuts.falls_back | empty) if empty.any() else cuts
+
+
+def _pooled(members: NDArray[Any], cuts: _Cuts) -> PooledColumn:
+    inside = cuts.lengths > 0
+    owners = cuts.owners[inside]
+    counts = np.bincount(owners, minlength=len(cuts.legal))
+    groups = np.cumsum(counts + _GROUP_WORDS) - counts - _GROUP_WORDS
+    words = pages.zeros((len(owners) + _GROUP_WORDS * len(groups),), np.uint32)
+    words[groups], words[groups + 1], words[groups + 2] = cuts.legal, cuts.starts, counts
+    words[np.arange(len(owners)) + _GROUP_WORDS * (owners + 1)] = cuts.legal_before[inside]
+    links, ids = pages.zeros(cuts.queries.shape, np.uint32), pages.zeros(members.shape, np.int32)
+    links[:], ids[:] = groups[cuts.queries], members
+    return PooledColumn(ids, links, words, int(cuts.falls_back[cuts.queries].sum()))
+
+
+def _weighted(line: Line, pool_starts: NDArray[Any], cuts: _Cuts) -> WeightedColumn:
+    # A stretch at each query's start, and one after each answer.
+    firsts = cuts.offsets[:-1] + np.arange(len(cuts.legal))
+    after_answers = np.arange(len(cuts.owners)) + cuts.owners + 1
+    every = np.zeros((len(after_answers) + len(firsts), 2), np.int64)
+    every[firsts, 1] = cuts.starts
+    every[after_answers, 0] = cuts.legal_before
+    every[after_answers, 1] = cuts.ends - cuts.legal_before
     ends = np.roll(every[:, 0], -1)
-    ends[np.append(firsts[1:], 0) - 1] = legal
+    ends[np.append(firsts[1:], 0) - 1] = cuts.legal
     kept = ends > every[:, 0]
     # One more, so that a query with no stretch has something to point at.
     stretches = pages.zeros((int(kept.sum()) + 1, 2), np.int64)
     stretches[:-1] = every[kept]
     firsts = np.append(0, np.cumsum(kept))[np.append(firsts, len(kept))]
-    queries = np.searchsorted(answers.keys, keys)
-    rows = pages.zeros((len(keys), 2), np.int64)
-    rows[:] = np.stack([firsts[:-1] | np.maximum(np.diff(firsts), 1) << 32, legal], 1)[queries]
-    choices = np.where(legal > 0, falls_back, _NOWHERE).astype(np.uint8)[queries]
-    pool_starts = np.searchsorted(pool_of_member, np.arange(relations + 2))
-    aliases = alias_table(line.members, np.diff(bounds), pool_starts) if degree_power else None
-    fallbacks = int(falls_back[queries].sum())
+    spans = firsts[:-1] | np.maximum(np.diff(firsts), 1) << 32
+    rows = pages.zeros((len(cuts.queries), 2), np.int64)
+    rows[:] = np.stack([spans, cuts.legal], 1)[cuts.queries]
+    choices = np.where(cuts.legal > 0, cuts.falls_back, _NOWHERE).astype(np.uint8)[cuts.queries]
+    aliases = alias_table(line.members, np.diff(line.ends, prepend=0), pool_starts)
+    fallbacks = int(cuts.falls_back[cuts.queries].sum())
     return WeightedColumn(
         line, pool_starts.astype(np.uint32), aliases, choices, rows, stretches, fallbacks
     )
