@@ -80,7 +80,7 @@ def test_a_private_folder_stays_private(tmp_path):
 def test_a_file_url_may_be_escaped_or_not(write, read, tmp_path):
     (tmp_path / "5%25").mkdir()
     write((tmp_path / "é b").as_uri(), 1)
-    write(f"file://{tmp_path}/5%25/c", 2)
+    write(f"file://localhost{tmp_path}/5%25/c", 2)
     assert [read(tmp_path / "é b"), read((tmp_path / "é b").as_uri())] == [1, 1]
     assert [read(tmp_path / "5%25/c"), read((tmp_path / "5%25/c").as_uri())] == [2, 2]
 

@@ -94,7 +94,17 @@ def test_records_within_a_damaged_record_are_not_taken_for_the_files_own(tmp_pat
     for at in range(STARTS[1], len(content) - len(framed(RECORDS[2]))):
         flipped = content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :]
         assert ids_of(dataset(saved(tmp_path / "file", flipped), on_error="skip")) == [0, 2]
-        assert ids_of(dataset(saved(tmp_path / "file", content[:at]), on_error="skip")) == [0]
+        # A cut just after an inner record cannot be told from bytes lost before that record.
+        if not content[:at].endswith(tuple(map(framed, numbered(2, 666)))):
+            assert ids_of(dataset(saved(tmp_path / "file", content[:at]), on_error="skip")) == [0]
+
+
+def test_a_record_that_has_lost_more_than_follows_it_costs_only_itself(tmp_path, chunked):
+    content = framed(RECORDS[0]) + framed(bytes(9999))[:50] + framed(*RECORDS[1:])
+    rest = dataset(saved(tmp_path / "file", content), on_error="skip")
+    assert (ids_of(rest), rest.num_skipped) == (list(range(6)), 1)
+    with pytest.warns(UserWarning, match="any number of records"):
+        assert ids_of(dataset(saved(tmp_path / "file", content[:-1]), on_error="skip")) == [0]
 
 
 def test_a_shard_is_skipped_whole_only_if_it_is_framed_as_records_are(tmp_path):

@@ -134,6 +134,7 @@ def test_each_kind_of_value(value, expected, path):
         [tkd.Ragged(torch.tensor([7, 8]), torch.tensor([0, 2]))],
         pd.DataFrame({"a": [2**40 + 1], "b": [0.5]}),
         pa.table({"a": [1]}),
+        pd.Series(pd.period_range("2020-01", periods=2, freq="M")),
     ],
     ids=lambda value: ascii(value)[:20],
 )
@@ -179,6 +180,7 @@ def test_compression_by_suffix_or_option(name, options, unpack, tmp_path):
         pd.Series([2**40 + 1, None], dtype=object).astype("category"),
         pd.Series([2**40 + 1, None], dtype=object).astype("Sparse[object]"),
         pa.chunked_array([[2**40 + 1], [None]]),
+        pa.RunEndEncodedArray.from_arrays([1, 2], [2**40 + 1, None]),
         pa.DictionaryArray.from_arrays([0, 1], [2**40 + 1, None]),
         np.ma.array([2**40 + 1, 2], mask=[0, 1]),
     ],

@@ -26,7 +26,7 @@ def location(path: Any) -> str:
         raise TypeError(f"expected a path or a URL, not {type(path).__name__}")
     text = os.fsdecode(path)
     if text.startswith(("file://", "local://")):
-        return _unescaped(file_system(text)[1])
+        return _unescaped(file_system(text.replace("://localhost/", ":///", 1))[1])
     return text if is_url(text) else os.path.expanduser(text)
 
 

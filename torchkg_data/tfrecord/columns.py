@@ -103,11 +103,11 @@ def _array(name: str, value: Any) -> Any:
     if hasattr(type(value), "columns"):
         raise TypeError(f"the feature {name!r} is a table: give each of its columns a name")
     if any(hasattr(value, mark) for mark in ("isna", "__arrow_c_array__", "__arrow_c_stream__")):
-        return _through_arrow(value)
+        return _through_arrow(name, value)
     return np.asarray(value)
 
 
-def _through_arrow(value: Any) -> Any:
+def _through_arrow(name: str, value: Any) -> Any:
     """NumPy would turn a missing value into NaN, and its integer neighbours into floats."""
     import pyarrow as pa
 
@@ -118,7 +118,11 @@ def _through_arrow(value: Any) -> Any:
             return np.where(value.isna(), np.array(None), value.to_numpy(object))
     streams = hasattr(value, "__arrow_c_stream__")
     whole = part = pa.chunked_array(value if streams else [pa.array(value)])
-    while not part.null_count and not pa.types.is_dictionary(part.type):
+    if getattr(whole.type, "extension_name", "").startswith("pandas."):
+        raise TypeError(f"the feature {name!r} holds {whole.type}, which TFRecord cannot")
+    # These two keep their missing values in another array.
+    encodings = (pa.DictionaryType, pa.RunEndEncodedType)
+    while not part.null_count and not isinstance(part.type, encodings):
         if not hasattr(part.type, "value_field"):
             return whole.to_numpy()
         part = pa.chunked_array([chunk.flatten() for chunk in part.chunks], part.type.value_type)

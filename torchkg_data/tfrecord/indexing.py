@@ -28,7 +28,7 @@ class FileIndex(NamedTuple):
     # [damaged places, 2]: the number of sound records before each, and its first byte.
     gaps: NDArray[np.int64] = np.zeros((0, 2), np.int64)
     first_damage: str | None = None
-    stream_damaged: bool = False
+    uncounted: bool = False  # whether a gap may stand for any number of records
 
 
 def starts_with_record(data: bytes | memoryview) -> bool:
@@ -52,7 +52,7 @@ def index_file(path: str, limit: int, skip: bool, advance: Callable[[int], None]
         gaps: list[tuple[int, int]] = []
         count, digest, first_damage = 0, 0, None
         lost = False  # whether the position is within a damaged stretch
-        wanted = HEADER_BYTES
+        wanted, uncounted = HEADER_BYTES, False
         while True:
             data = stream.peek(wanted)
             offsets, used, digest, fault, length = scan(data, limit, digest)
@@ -79,10 +79,14 @@ def index_file(path: str, limit: int, skip: bool, advance: Callable[[int], None]
                 first_damage = first_damage or str(error)
             if at_end:
                 break
-            if fault == Fault.CUT:
-                stream.skip(len(data) - used)
-            else:
+            if fault != Fault.CUT:
                 lost = _pass_damage(stream, Fault(fault), length, limit, lost)
+            elif _ends_with_a_record(data[used + 1 :], limit):
+                # The file is whole, and this record has lost bytes.
+                lost = _search(stream)
+            else:
+                uncounted |= find_header(data[used + 1 :]) + HEADER_BYTES < len(data) - used
+                stream.skip(len(data) - used)
             wanted = HEADER_BYTES
         if foreign and lost and not count:
             raise DataError(f"{first_damage}. A file with no record in it is not skipped")
@@ -93,7 +97,7 @@ def index_file(path: str, limit: int, skip: bool, advance: Callable[[int], None]
             digest,
             np.array(gaps, np.int64).reshape(-1, 2),
             first_damage,
-            stream.damage is not None,
+            uncounted or stream.damage is not None,
         )
 
 
@@ -116,8 +120,20 @@ def _pass_damage(stream: Stream, fault: Fault, length: int, limit: int, lost: bo
         if starts_with_record(ahead[end:]) or (len(ahead) == end and not stream.damage):
             stream.skip(end)
             return False
+    return _search(stream)
+
+
+def _search(stream: Stream) -> bool:
     stream.skip(1 + find_header(stream.peek(1)[1:]))
     return True
+
+
+def _ends_with_a_record(data: memoryview, limit: int) -> bool:
+    while len(data := data[find_header(data) :]) >= FRAME_BYTES:
+        if (used := scan(data, limit, 0)[1]) == len(data):
+            return True
+        data = data[used + 1 :]
+    return False
 
 
 def _length_of_checksum(masked: int) -> int:

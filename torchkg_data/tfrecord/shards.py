@@ -63,7 +63,7 @@ class Shards:
         self.shards: list[Shard] = []
         self.first_rows, self.first_bytes = [0], [0]
         self.first_damage: str | None = None
-        self.damaged_streams: list[str] = []
+        self.uncounted: list[str] = []
         parts, digest = [], hashlib.sha256()
         total = sum(stamp[0] or 0 for stamp in stamps)
         with Progress("indexing", total, show=progress, unit="B") as bar:
@@ -74,7 +74,7 @@ class Shards:
                 self.first_rows.append(self.first_rows[-1] + len(index.offsets))
                 self.first_bytes.append(self.first_bytes[-1] + index.size)
                 self.first_damage = self.first_damage or index.first_damage
-                self.damaged_streams += [path] * index.stream_damaged
+                self.uncounted += [path] * index.uncounted
                 digest.update(f"{len(index.offsets)} {index.digest},".encode())
         self.offsets: Offsets = parts[0] if len(parts) == 1 else np.concatenate(parts)
         self.digest = digest.hexdigest()[:16]
@@ -89,10 +89,10 @@ class Shards:
     def losses(self) -> str:
         """What was left out, in words."""
         report = f"{self.skipped:,} damaged or unfit, the first being {self.first_damage}"
-        if self.damaged_streams:
+        if self.uncounted:
             report += (
-                f". {len(self.damaged_streams):,} of the files, such as {self.damaged_streams[0]}, "
-                "had damaged compression: any number of records after it are lost, and not counted"
+                f". In {len(self.uncounted):,} of the files, such as {self.uncounted[0]}, any "
+                "number of records after the damage may be lost too, and are not counted"
             )
         return report
 
