@@ -87,6 +87,20 @@ def test_scoring_only_the_listed_candidates():
     assert ranks.compute() == pytest.approx(reference(candidates=LISTS))
 
 
+def test_the_candidates_of_another_split_are_refused():
+    theirs = {f"{side}_neg": ids for side, ids in LISTS.items()}
+    assert tkd.LinkPredictionDataset(KG, candidates={**theirs, "relation": KG.test[:, RELATION]})
+    with pytest.raises(tkd.DataError, match="for other triples"):
+        tkd.LinkPredictionDataset(KG, candidates={**theirs, "relation": KG.train[:23, RELATION]})
+
+
+def test_a_relation_with_no_pool_is_ranked_among_all_entities():
+    kg = tkd.KnowledgeGraph([(0, 0, 1)], test=[(2, 1, 3)])
+    with pytest.warns(UserWarning, match="no pool for 1 of the relations, such as '1'"):
+        found = tkd.evaluate_link_prediction(lambda *_: torch.zeros(1, 4), kg, pools="train")
+    assert found["mean_rank"] == 2.5
+
+
 @pytest.mark.parametrize("ties", ["realistic", "optimistic", "pessimistic"])
 def test_figures_equal_pykeens_on_a_real_graph(fb15k237, ties):
     from pykeen.evaluation import RankBasedEvaluator

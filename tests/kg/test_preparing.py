@@ -16,6 +16,7 @@ def used(triples):
     return set(triples[:, ::2].ravel().tolist()), set(triples[:, 1].tolist())
 
 
+@pytest.mark.filterwarnings("ignore:half of train")
 @given(hard_graphs(), st.integers(0, 40), st.integers(0, 3))
 def test_a_split_keeps_every_id_in_train_or_says_what_it_can_give(kg, wanted, seed):
     try:
@@ -81,3 +82,21 @@ def test_labels_stay_text_in_the_display_and_the_plots():
     assert np.array_equal(kg.plot_degrees(left).lines[0].get_xydata(), [[2, 3]])
     assert [bar.get_width() for bar in kg.plot_relations(right).patches] == [1, 2]
     figure.draw_without_rendering()
+
+
+def test_inverses_are_noticed_in_a_folder_of_ids(tmp_path):
+    tkd.KnowledgeGraph([(h, 0, t) for h in range(5) for t in range(h)]).with_inverses().export(
+        tmp_path, "openke"
+    )
+    kg = tkd.KnowledgeGraph.load(tmp_path)
+    for again in (kg.split, kg.with_inverses):
+        with pytest.warns(UserWarning, match="half of train is the inverses"):
+            again()
+
+
+def test_filtering_by_a_split_covers_its_inverses():
+    kg = tkd.KnowledgeGraph([(0, 0, 1)], valid=[(2, 0, 1)], num_entities=4).with_inverses()
+    options = {"neg_ent": 99, "layout": "grouped", "shuffle": False, "filter_by": {"valid"}}
+    [batch] = tkd.CrossSamplingDataset(kg, 2, **options)
+    assert batch["positives"][1].tolist() == [1, 1, 0]
+    assert (batch["mode"], set(batch["negatives"][1].tolist())) == ("tail_batch", {1, 3})

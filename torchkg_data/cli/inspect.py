@@ -12,7 +12,7 @@ from torchkg_data._io.text import numbered_lines
 from torchkg_data.cli.tables import add_table_arguments, load_graph
 from torchkg_data.errors import DataError
 from torchkg_data.kg.files import reading, stored
-from torchkg_data.kg.files.dialect import named_columns
+from torchkg_data.kg.roles import named_columns
 from torchkg_data.measurements.reading import parse_row
 from torchkg_data.measurements.table import MeasurementTable
 from torchkg_data.text import formats

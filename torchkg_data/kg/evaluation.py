@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from torchkg_data._arguments import choice
+from torchkg_data._arguments import choice, flag
 from torchkg_data._io.opening import PathLike
 from torchkg_data._io.progress import Progress
 from torchkg_data._threads import thread_count
@@ -56,7 +56,8 @@ def evaluate_link_prediction(
         2.5
     """
     ranks = RankAccumulator(kg, ties=ties)
-    alone: dict[str, Any] = {} if all_ranks else {"rank": 0, "world_size": 1}
+    by_side, by_relation = flag("by_side", by_side), flag("by_relation", by_relation)
+    alone: dict[str, Any] = {} if flag("all_ranks", all_ranks) else {"rank": 0, "world_size": 1}
     dataset = LinkPredictionDataset(
         kg, split, batch_size, filtered=filtered, pools=pools, candidates=candidates, **alone
     )
@@ -96,6 +97,8 @@ class RankAccumulator:
         With `listed`, the scores are [B, 1 + C]: the true answer's, then its fixed candidates'.
         """
         column = SIDES[choice("side", side, SIDES)]
+        if scores is None:
+            raise TypeError("the scores are None: the score function must return them")
         scores = torch.as_tensor(scores).detach()
         own = {
             key.removeprefix(f"{side}_"): value.to(scores.device)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import warnings
 from collections.abc import Sequence
 from typing import Any, Literal, SupportsIndex
 
@@ -34,7 +35,7 @@ class KnowledgeGraph:
     """Triples of (head, relation, tail) ids, in a training split and optionally two more.
 
     Args:
-        train, valid, test: Arrays, tensors or lists [N, 3] of any integer type. They are copied.
+        train, valid, test: Arrays, tensors, lists or tables [N, 3] of integers. They are copied.
             Repeated training triples are dropped, and counted in `num_duplicates`.
         num_entities, num_relations: By default, one more than the largest id in any split.
         progress: Whether work that takes over a second shows a progress bar.
@@ -181,6 +182,7 @@ class KnowledgeGraph:
             raise ValueError(
                 "split before with_inverses: a held-out triple's inverse would leak it"
             )
+        self._warn_of_inverses("a held-out triple's inverse will leak it")
         asked = {"valid": valid, "test": test}
         return self._derived(preparing.split(self._parts(), asked, seed_value(seed)))
 
@@ -188,7 +190,12 @@ class KnowledgeGraph:
         """A graph whose train has (t, r + num_relations, h) too, for each (h, r, t) of train."""
         if self._has_inverses:
             raise ValueError("the graph has its inverse relations already")
+        self._warn_of_inverses("they are added again")
         return self._derived(preparing.with_inverses(self._parts()), has_inverses=True)
+
+    def _warn_of_inverses(self, harm: str) -> None:
+        if preparing.ends_with_inverses(self._parts()):
+            warnings.warn(f"half of train is the inverses of the rest, so {harm}", stacklevel=3)
 
     def save(self, path: PathLike, *, progress: bool = True) -> None:
         """Write one file that `load` memory-maps: triples, labels and the sampler's index."""

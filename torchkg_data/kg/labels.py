@@ -71,7 +71,8 @@ class Labels:
         """The id of a label. Raises KeyError if it has none, or several."""
         found = self._find(label)
         if found is None:
-            raise KeyError(f"there is no label {label!r}")
+            hint = "" if isinstance(label, str) else ": labels are text, even if they are numbers"
+            raise KeyError(f"there is no label {label!r}{hint}")
         if found == _AMBIGUOUS:
             ids = [id for id, other in enumerate(self) if other == label]
             raise KeyError(f"the label {label!r} has several ids: {ids}")

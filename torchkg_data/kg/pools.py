@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import warnings
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,28 @@ from torchkg_data._io.text import excerpt, numbered_lines
 from torchkg_data.errors import DataError
 from torchkg_data.kg.answers import Table
 from torchkg_data.kg.graph import KnowledgeGraph
-from torchkg_data.kg.triples import ENTITIES, HEAD, RELATION, SPLITS, TAIL
+from torchkg_data.kg.triples import ENTITIES, HEAD, RELATION, SPLITS, TAIL, Triples
 
 Pools = dict[int, Table]  # by column; the keys are relations
 
 
-def find_pools(kg: KnowledgeGraph, source: Any) -> Pools:
-    """From "train", for those seen there, or from the path of OpenKE's type_constrain.txt."""
+def find_pools(kg: KnowledgeGraph, source: Any, triples: Triples) -> Pools:
+    """From "train", for those seen there, or from the path of OpenKE's type_constrain.txt.
+
+    A relation of `triples` that has none is warned of.
+    """
+    pools = _pools(kg, source)
+    listed = np.intersect1d(pools[HEAD].keys, pools[TAIL].keys)
+    if len(bare := np.setdiff1d(triples[:, RELATION], listed)):
+        warnings.warn(
+            f"{source} gives no pool for {len(bare):,} of the relations, such as "
+            f"{kg.relations.label(bare[0])!r}: all entities serve instead",
+            stacklevel=3,
+        )
+    return pools
+
+
+def _pools(kg: KnowledgeGraph, source: Any) -> Pools:
     kg._require_sound()
     if isinstance(source, str) and source == "train":
         relations = kg.train[:, RELATION].astype(np.int64)

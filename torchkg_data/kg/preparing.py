@@ -88,11 +88,25 @@ def names_inverses(relations: Labels) -> bool:
     return 0 < len(labels) <= 2 * inverses
 
 
+def inverses_of(triples: Triples, relations: int) -> Triples:
+    inverses: Triples = triples[:, [TAIL, RELATION, HEAD]]
+    inverses[:, RELATION] += relations
+    return inverses
+
+
+def ends_with_inverses(parts: Parts) -> bool:
+    """Whether train is as `with_inverses` leaves it, which a folder of ids keeps no other way."""
+    train, (count, odd) = parts.splits["train"], divmod(len(parts.relations), 2)
+    first, second = train[: len(train) // 2], train[len(train) // 2 :]
+    return not odd and all(
+        np.array_equal(inverses_of(first[:rows], count), second[:rows]) for rows in (1, None)
+    )
+
+
 def with_inverses(parts: Parts) -> Parts:
     train, count = parts.splits["train"], len(parts.relations)
     integer("twice the number of relations", 2 * count)
-    inverses: Triples = train[:, [TAIL, RELATION, HEAD]]
-    inverses[:, RELATION] += count
+    inverses = inverses_of(train, count)
     relations = Labels(2 * count)
     if parts.relations._arrays is not None:
         labels, suffix = list(parts.relations), "_inverse"

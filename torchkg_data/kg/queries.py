@@ -63,10 +63,8 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
         if batch_size is None:
             batch_size = min(1024, max(1, 2**20 // kg.num_entities))
         super().__init__(len(triples), batch_size, **contract_options(locals()))
-        self._pools = None if pools is None else find_pools(kg, pools)
-        self._lists = (
-            {} if candidates is None else _lists(candidates, len(triples), kg.num_entities)
-        )
+        self._pools = None if pools is None else find_pools(kg, pools, triples)
+        self._lists = {} if candidates is None else _lists(candidates, triples, kg.num_entities)
         self._declare(split=split, filtered=flag("filtered", filtered))
         self._known = _known_answers(kg, triples) if filtered else {}
 
@@ -100,8 +98,10 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
 
     def _pool_mask(self, column: int, relations: Int64s) -> Any:
         pool = (self._pools or {})[column]
-        mask = np.zeros((len(relations), self.kg.num_entities), bool)
-        listed = np.flatnonzero(np.isin(relations, pool.keys))
+        has_pool = np.isin(relations, pool.keys)
+        # With no rivals at all, any model would rank the true answer first.
+        mask = np.repeat(~has_pool[:, None], self.kg.num_entities, 1)
+        listed = np.flatnonzero(has_pool)
         rows, ids = answer_pairs(*pool[1:], np.searchsorted(pool.keys, relations[listed]))
         mask[listed[rows], ids] = True
         return mask
@@ -118,14 +118,24 @@ def _known_answers(kg: KnowledgeGraph, triples: Triples) -> dict[int, tuple[Tabl
     return found
 
 
-def _lists(candidates: Mapping[str, Any], rows: int, entities: int) -> dict[str, Any]:
+def _lists(candidates: Mapping[str, Any], triples: Triples, entities: int) -> dict[str, Any]:
+    if not isinstance(candidates, Mapping):
+        raise TypeError("candidates must be a dict with the keys 'head' and 'tail'")
     lists: dict[str, Any] = {}
+    rows = len(triples)
     for side in SIDES:
-        given = candidates.get(f"{side}_neg", candidates.get(side))
-        ids = given.numpy(force=True) if isinstance(given, torch.Tensor) else np.asarray(given)
+        ids = _as_array(candidates.get(f"{side}_neg", candidates.get(side)))
         if ids.ndim != 2 or len(ids) != rows or not ids.size or ids.dtype.kind not in "iu":
             raise ValueError(f"candidates[{side!r}] must be entity ids of the shape [{rows}, C]")
         if len(bad := np.flatnonzero((ids.min(1) < 0) | (ids.max(1) >= entities))):
             raise DataError(f"candidates[{side!r}], row {bad[0]}: an entity id is out of range")
         lists[side] = ids.astype(np.int32)
+    # OGB's dict has its triples too. Only the relations are compared: entities may be by type.
+    theirs = _as_array(candidates.get("relation", triples[:, RELATION]))
+    if not np.array_equal(theirs, triples[:, RELATION]):
+        raise DataError("the candidates are for other triples: their relations are not the split's")
     return lists
+
+
+def _as_array(given: Any) -> Any:
+    return given.numpy(force=True) if isinstance(given, torch.Tensor) else np.asarray(given)

@@ -14,8 +14,18 @@ from torchkg_data.kg.answers import SIDES
 from torchkg_data.kg.batches import Mode
 from torchkg_data.kg.graph import KnowledgeGraph, require_graph
 from torchkg_data.kg.pools import find_pools, pools_digest
+from torchkg_data.kg.preparing import ends_with_inverses, inverses_of
 from torchkg_data.kg.sampler import MAX_NEGATIVES, NegativeSampler, SamplerSettings
-from torchkg_data.kg.triples import ENTITIES, HEAD, SPLITS, TAIL, Triples, as_triples, check_range
+from torchkg_data.kg.triples import (
+    ENTITIES,
+    HEAD,
+    RELATION,
+    SPLITS,
+    TAIL,
+    Triples,
+    as_triples,
+    check_range,
+)
 from torchkg_data.loading.ahead import Ahead
 from torchkg_data.loading.dataset import BatchDataset, contract_options
 from torchkg_data.loading.plan import Plan
@@ -62,7 +72,7 @@ class _SamplingDataset(BatchDataset[Any]):
         also_true = _further_triples(kg, given["filter_by"])
         if also_true is not None and not self.filtered:
             raise ValueError("filter_by has no effect with filtered=False")
-        pools = None if given.get("pools") is None else find_pools(kg, given["pools"])
+        pools = None if given.get("pools") is None else find_pools(kg, given["pools"], kg.train)
         self._declare_unless_off(
             pools=pools_digest(pools),
             filter_by=also_true is not None and hashlib.sha256(also_true.data).hexdigest()[:16],
@@ -117,13 +127,20 @@ class _SamplingDataset(BatchDataset[Any]):
 
 def _further_triples(kg: KnowledgeGraph, given: Any) -> Triples | None:
     names = [given] if isinstance(given, str) else given
-    if isinstance(names, (list, tuple)) and names and all(isinstance(n, str) for n in names):
+    if isinstance(names, (list, tuple, set)) and names and all(isinstance(n, str) for n in names):
+        names = sorted(names) if isinstance(names, set) else names
         given = np.concatenate([getattr(kg, choice("filter_by", n, SPLITS)) for n in names])
         if empty := [name for name in names if not len(getattr(kg, name))]:
             warnings.warn(f"filter_by names the {empty[0]} split, which is empty", stacklevel=4)
     triples = as_triples("filter_by", given)
     check_range("filter_by", triples, kg.num_entities, kg.num_relations)
-    return np.array(triples, np.int32, order="C") if len(triples) else None
+    if not len(triples):
+        return None
+    known = np.array(triples, np.int32)
+    if kg._has_inverses or ends_with_inverses(kg._parts()):
+        count = kg.num_relations // 2
+        known = np.concatenate([known, inverses_of(known[known[:, RELATION] < count], count)])
+    return np.ascontiguousarray(known)
 
 
 class NormalSamplingDataset(_SamplingDataset):

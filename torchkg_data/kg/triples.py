@@ -1,5 +1,6 @@
 """Turns what a user passes as triples into a checked array [N, 3] of the graph's own."""
 
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from torchkg_data.errors import DataError
+from torchkg_data.kg.roles import misplaces_a_role, named_columns
 
 Triples = NDArray[np.signedinteger[Any]]
 
@@ -23,6 +25,12 @@ def as_triples(name: str, value: Any) -> NDArray[np.integer[Any]]:
     """`value` as an integer array [N, 3], which may share its memory. None has no rows."""
     if isinstance(value, torch.Tensor):
         value = value.detach().cpu().numpy()
+    elif isinstance(value, (Iterator, Set)):
+        value = sorted(value) if isinstance(value, Set) else list(value)
+    elif np.ma.is_masked(value):
+        raise DataError(f"{name} has masked ids: leave out their rows")
+    elif names := _column_names(value):
+        value = _joined_columns(name, value, names)
     try:
         array = np.asarray([] if value is None else value)
     except ValueError:
@@ -35,13 +43,36 @@ def as_triples(name: str, value: Any) -> NDArray[np.integer[Any]]:
         except OverflowError:
             raise DataError(f"{name} has an id that overflows 64 bits") from None
     if array.dtype.kind not in "iu":
-        hint = ". KnowledgeGraph.from_labelled takes labels" * (array.dtype.kind in "OSU")
+        has_text = any(isinstance(id, (str, bytes)) for id in array.flat[:99])
+        hint = ". KnowledgeGraph.from_labelled takes labels" * has_text
         raise TypeError(f"{name} must hold integer ids, not {array.dtype}{hint}")
     if array.ndim != 2 or array.shape[1] != 3:
         raise ValueError(
             f"{name} must have the shape [N, 3] (head, relation, tail), not {list(array.shape)}"
         )
     return array
+
+
+def _column_names(table: Any) -> list[Any]:
+    if isinstance(table, np.ndarray):
+        return list(table.dtype.names or ())
+    if isinstance(table, Mapping):
+        return list(table)
+    return list(getattr(table, "column_names", None) or getattr(table, "columns", ()))
+
+
+def _joined_columns(name: str, table: Any, names: Sequence[Any]) -> NDArray[Any]:
+    order = named_columns(names, None)
+    if order is None and misplaces_a_role(names):
+        raise ValueError(f"{name}: the columns {names} are not in the order head, relation, tail")
+    columns = [np.atleast_1d(table[names[at]]) for at in order or range(len(names))]
+    if len(set(map(len, columns))) > 1:
+        raise ValueError(f"{name}: the columns differ in length")
+    # Beside a signed column, NumPy would make floats of them all.
+    fitting = (c.dtype == np.uint64 and c.max(initial=0) < 2**63 for c in columns)
+    return np.stack(
+        [c.astype(np.int64) if fits else c for c, fits in zip(columns, fitting, strict=True)], 1
+    )
 
 
 def largest_ids(triples: NDArray[np.integer[Any]]) -> tuple[int, int, int]:

@@ -36,6 +36,7 @@ class DelimitedFile:
             if (size := size + len(line[1])) > 1 << 20:
                 break
         self._dialect = detect(path, sample, options) if sample else None
+        self.header = self._dialect.header if self._dialect else None
         self._first_data_line = sample[0][0] if sample else 1
         self._header_in_doubt = options.header is None and bool(
             self._dialect and self._dialect.header is None

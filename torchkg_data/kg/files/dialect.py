@@ -10,17 +10,10 @@ from typing import Any, NamedTuple
 from torchkg_data._arguments import choice, integer
 from torchkg_data._io.text import excerpt
 from torchkg_data.errors import DataError
+from torchkg_data.kg.roles import named_columns, role_of
 from torchkg_data.kg.triples import COLUMNS
 
 DELIMITERS = ("\t", ",", ";", " ")
-ROLES = (("head", "subject", "source"), ("relation", "predicate"), ("tail", "object", "target"))
-# Names that are not trusted to give a role, but make a first row too much like a header.
-_ALIKE = (
-    ("h", "s", "from", "src", "subj", "entity1", "node1", "e1"),
-    ("r", "p", "rel", "type", "label", "edge", "property", "pred", "relationship"),
-    ("t", "o", "to", "dst", "obj", "entity2", "node2", "e2"),
-)
-_QUALIFIERS = {"id", "entity", "node", "name", "label", "type", "1", "2"}
 _TITLE_LINES = 20
 
 Line = tuple[int, str]
@@ -48,6 +41,7 @@ class TableOptions:
             return
         if isinstance(columns, (str, Mapping, Set)) or len(columns) != 3 or len(set(columns)) != 3:
             raise ValueError(f"columns must list those of head, relation and tail, not {columns!r}")
+        object.__setattr__(self, "columns", tuple(columns))
         if not all(isinstance(column, str) for column in columns):
             for column in columns:
                 integer("a column's position", column)
@@ -80,36 +74,6 @@ def trimmed(fields: Sequence[str]) -> list[str]:
     while kept and not kept[-1]:
         kept.pop()
     return kept
-
-
-def named_columns(names: Sequence[Any], wanted: Sequence[Any] | None) -> tuple[int, ...] | None:
-    """Where head, relation and tail are, if `names` is a header that says so."""
-    given = [str(name) for name in names]
-    lowered = [name.strip().lower() for name in given]
-    by_name = wanted is not None and isinstance(wanted[0], str)
-    roles: Sequence[Sequence[str]] = [[name] for name in wanted or ()] if by_name else ROLES
-    # A head goes with its own kind of tail: beside source and target, subject is something else.
-    for head, tail in zip(ROLES[0], ROLES[2], strict=True):
-        if not by_name and head in lowered and tail in lowered:
-            roles = [[head], ROLES[1], [tail]]
-            break
-    found = []
-    for choices in roles:
-        places = [[at for at, name in enumerate(given) if name == c] for c in choices if by_name]
-        places += [[at for at, name in enumerate(lowered) if name == c.lower()] for c in choices]
-        best = next(filter(None, places), [])
-        if len(best) != 1:
-            return None
-        found += best
-    return tuple(found)
-
-
-def role_of(name: Any) -> int | None:
-    """The column that a name such as `head_id`, `dst` or `r` seems to stand for."""
-    words = re.split(r"[_ .-]+", str(name).strip().lower())
-    first = "".join(words) if words[0] in ("entity", "node") else words[0]
-    alike = (role for role, names in enumerate(_ALIKE) if first in (*names, *ROLES[role]))
-    return next(alike, None) if set(words[1:]) <= _QUALIFIERS else None
 
 
 def unnamed_columns(width: int, wanted: Sequence[Any] | None) -> tuple[int, ...] | str:
@@ -158,7 +122,8 @@ def detect(path: str, lines: Sequence[Line], options: TableOptions) -> Dialect:
     if isinstance(columns, str):
         raise DataError(f"{path}, line {number}: {columns}, in {excerpt(line)}")
     first = number + bool(options.header)
-    return Dialect(delimiter, quoted, max(len(fields), 3), columns, first, None)
+    header = tuple(fields[c] for c in columns) if options.header and len(fields) >= 3 else None
+    return Dialect(delimiter, quoted, max(len(fields), 3), columns, first, header)
 
 
 def _with_header(

@@ -32,6 +32,10 @@ def names_one_table(path: str) -> bool:
 
 
 def export(parts: Parts, path: str, format: str, progress: bool) -> None:
+    if path.lower().removesuffix(".gz").endswith((".csv", ".parquet")):
+        raise ValueError(
+            f"{path} is named as a format that is not written: name a folder or a .tsv"
+        )
     labels = [
         _writable(kind, getattr(parts, kind)._to_arrow(), format)
         for kind in ("entities", "relations")

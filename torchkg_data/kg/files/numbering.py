@@ -20,6 +20,7 @@ _GROUP_ROWS = 1 << 21
 
 class Source(Protocol):
     name: str
+    header: tuple[str, ...] | None  # the names of its three columns, once a block has been read
 
     def columns(self, progress: bool) -> Iterator[list[Any]]: ...
 
@@ -57,6 +58,14 @@ class _Dictionary:
         return Labels._from_arrow(self.labels.take(order))
 
 
+def _require_one_order(first: Source, other: Source) -> None:
+    if first.header != other.header:
+        raise DataError(
+            f"{other.name} has the columns {other.header}, but {first.name} has them as "
+            f"{first.header}. Give the names of the head, relation and tail in columns="
+        )
+
+
 def number_labels(
     sources: Mapping[str, Sequence[Source]],
     entities: tuple[str, Labels] | None = None,
@@ -66,6 +75,7 @@ def number_labels(
 ) -> Parts:
     dictionaries = _Dictionary(ENTITIES, entities), _Dictionary((RELATION,), relations)
     parts: dict[str, list[NDArray[np.int32]]] = {split: [] for split in sources}
+    seen: dict[frozenset[str], Source] = {}
     for split, source in ((name, one) for name, own in sources.items() for one in own):
         blocks = source.columns(progress)
         while True:
@@ -76,6 +86,8 @@ def number_labels(
                     break
             if not rows:
                 break
+            if source.header:
+                _require_one_order(seen.setdefault(frozenset(source.header), source), source)
             parts[split].append(np.empty((rows, 3), np.int32))
             for dictionary in dictionaries:
                 dictionary.encode(source, group, parts[split][-1])

@@ -12,7 +12,8 @@ from torchkg_data._io.compression import CompressionError, chunks
 from torchkg_data._io.opening import is_web, open_binary
 from torchkg_data._io.progress import Progress
 from torchkg_data.errors import DataError
-from torchkg_data.kg.files.dialect import named_columns, role_of, unnamed_columns
+from torchkg_data.kg.files.dialect import unnamed_columns
+from torchkg_data.kg.roles import misplaces_a_role, named_columns
 from torchkg_data.kg.triples import COLUMNS
 
 
@@ -20,6 +21,7 @@ class _Table:
     """Rows are numbered from 0, as pandas numbers them."""
 
     name: str
+    header: tuple[str, ...] | None = None
 
     def columns(self, progress: bool) -> Iterator[list[Any]]:
         raise NotImplementedError
@@ -40,11 +42,13 @@ class _Table:
         chosen = found or unnamed_columns(len(names), wanted)
         if isinstance(chosen, str):
             raise DataError(f"{self.name}: {chosen}. The columns are {list(names)[:20]}")
-        if found is None and wanted is None and _misplaces_a_role(names):
+        if found is None and wanted is None and misplaces_a_role(names):
             raise DataError(
                 f"{self.name}: the columns {list(names)} are not in the order head, relation, "
                 "tail. Give their names in columns="
             )
+        if all(isinstance(names[c], str) for c in chosen):
+            self.header = tuple(names[c] for c in chosen)
         return chosen
 
     def _text(self, values: Any, column: int, first: int = 0) -> Any:
@@ -67,7 +71,7 @@ class _Table:
         return array
 
     def _converted(self, values: Any, column: int) -> Any:
-        if getattr(values, "dtype", np.dtype(object)).kind in "iu":
+        if getattr(getattr(values, "dtype", None), "kind", "O") in "iu":
             return pa.array(values)
         labels = values.tolist() if hasattr(values, "tolist") else values
         if set(map(type, labels)) != {str}:
@@ -76,7 +80,8 @@ class _Table:
                     hint = ". Read the table with dtype=str and keep_default_na=False"
                     cause = f"is {label!r:.40}, and must be text or an integer"
                     raise self._error(row, column, cause + hint * isinstance(label, float))
-            labels = list(map(str, labels))
+            # str() would give an enum member's name.
+            labels = [str.__str__(v) if isinstance(v, str) else str(int(v)) for v in labels]
         return pa.array(labels, pa.large_string())
 
     def _error(self, row: int, column: int, cause: str) -> DataError:
@@ -100,6 +105,10 @@ class ParquetFile(_Table):
                 names = [
                     n for n in parquet.schema_arrow.names if not n.startswith("__index_level_")
                 ]
+                if self._wanted is None:
+                    # pandas stores a frame's index last, and shows it first.
+                    index = (parquet.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+                    names.sort(key=lambda name: name not in index)
                 chosen = [names[column] for column in self._choose(names, self._wanted)]
                 first, rows = 0, parquet.metadata.num_rows
                 with Progress("reading", rows, show=progress, unit="row") as bar:
@@ -118,6 +127,8 @@ class MemoryTable(_Table):
         self.name = name
         if isinstance(table, (str, bytes)) or hasattr(table, "__fspath__"):
             raise TypeError(f"{name} must be a table. For a file, use KnowledgeGraph.load")
+        if isinstance(table, np.ndarray) and table.dtype.names:
+            table = {field: table[field] for field in table.dtype.names}
         if hasattr(table, "iloc"):
             self._values = [table.iloc[:, c] for c in self._choose(table.columns, wanted)]
         elif hasattr(table, "__arrow_c_stream__") or isinstance(table, (pa.Table, pa.RecordBatch)):
@@ -129,12 +140,16 @@ class MemoryTable(_Table):
             self._values = [table[:, c] for c in self._choose(range(table.shape[1]), wanted)]
         else:
             self._values = self._from_rows(getattr(table, "tolist", lambda: list(table))(), wanted)
+        if any(isinstance(v, (str, bytes)) or not hasattr(v, "__len__") for v in self._values):
+            raise TypeError(f"{name}: each column must be a list of labels")
         if len(set(map(len, self._values))) > 1:
             raise DataError(f"{name}: the columns differ in length")
 
     def _from_rows(self, rows: list[Any], wanted: Sequence[Any] | None) -> list[Any]:
         if not rows:
             return [[], [], []]
+        if hasattr(rows[0], "iloc"):
+            rows = [row.to_dict() for row in rows]
         for number, row in enumerate(rows):
             if isinstance(row, str) or not hasattr(row, "__len__") or len(row) < 3:
                 raise DataError(f"{self.name}, row {number}: expected a triple, not {row!r:.60}")
@@ -152,7 +167,3 @@ class MemoryTable(_Table):
 
 def _is_text(type: Any) -> bool:
     return str(type).removeprefix("large_").removesuffix("_view") in ("string", "binary")
-
-
-def _misplaces_a_role(names: Sequence[Any]) -> bool:
-    return any(role_of(name) not in (None, at) for at, name in enumerate(names))
