@@ -1,8 +1,12 @@
 """A newcomer's mistakes, each of which is answered with what to do instead."""
 
 import re
+from types import MappingProxyType
 
+import numpy as np
+import pandas as pd
 import pytest
+import torch
 from torch.utils.data import DataLoader
 
 import torchkg_data as tkd
@@ -12,6 +16,8 @@ from torchkg_data.compat.openke import TestDataLoader
 
 ROWS = "".join(f"drug {n % 7},binds,protein {n % 11}\n" for n in range(77))
 KG = tkd.KnowledgeGraph([[0, 0, 1], [1, 0, 2]])
+BANK = tkd.Treebank([(["a"], [0], ["root"])])
+LOG = tkd.MeasurementCollector()
 PAIRS = {"separators": [[9], [9]], "pad_id": 0}
 
 
@@ -35,6 +41,18 @@ def table(tmp_path, monkeypatch):
         (lambda: tkd.Treebank("a.conllu"), r"Treebank\.load"),
         (lambda: tkd.PairCollator(**PAIRS)({"a": [[1]], "b": [[2]]}), "a list of items"),
         (lambda: tkd.TFRecordDataset("records", 4), "batch_size, by name"),
+        (lambda: KG.export("graph.csv", "tsv"), r"a folder or a \.tsv"),
+        (lambda: tkd.LinkPredictionDataset(KG, "train", candidates=np.ones((2, 2))), "a dict"),
+        (lambda: tkd.evaluate_link_prediction(lambda *_: None, KG, "train"), "must return them"),
+        (lambda: tkd.evaluate_link_prediction(print, KG, by_side="False"), "True or False"),
+        (lambda: tkd.Treebank([{"words": ["a"], "heads": [0], "rels": ["r"]}]), "a tuple of"),
+        (lambda: tkd.Treebank([([float("nan")], [0], ["root"])]), "keep_default_na"),
+        (lambda: BANK.save("out", heads=[None]), "sentence 0: there are none"),
+        (lambda: tkd.MeasurementCollector("a.csv"), "name another file"),
+        (lambda: LOG.record("t", [], np.ma.masked), "expected a number"),
+        (lambda: LOG.record("t", pd.DataFrame([[7, 8]]), 1), "a list of numbers"),
+        (lambda: LOG.record("t", MappingProxyType({1: 5}), 1), "a list of numbers"),
+        (lambda: LOG.record("t", {7, 8}, 1), "a list of numbers"),
     ],
 )
 def test_the_error_names_the_way(mistake, advice):
@@ -51,6 +69,7 @@ def test_the_error_names_the_way(mistake, advice):
             "valid split, which is empty",
         ),
         (lambda: tkd.get_feature_description({"label": {"a": {}}}), "'a' .* no is_use"),
+        (lambda: LOG.stage(["A"], ["B"]), "only within `with"),
     ],
 )
 def test_what_may_be_meant_is_warned_of(mistake, advice):
@@ -66,6 +85,17 @@ def test_a_header_with_unknown_names_is_warned_of(table):
         tkd.KnowledgeGraph.load(table)
     sizes = [len(tkd.KnowledgeGraph.load(table, header=given).train) for given in (True, False)]
     assert sizes == [77, 78]
+
+
+def test_a_setting_from_numpy_leaves_the_checkpoint_loadable():
+    state = tkd.NormalSamplingDataset(KG, 1, layout=np.str_("flat")).state_dict()
+    torch.save(state, "state")
+    assert torch.load("state", weights_only=True) == state
+
+
+def test_a_frames_empty_cells_are_unannotated():
+    [sentence] = tkd.Treebank([(["a", "b"], [0, pd.NA], ["root", float("nan")])])
+    assert sentence[1:] == ([0, None], ["root", "_"])
 
 
 def test_segments_in_either_order_are_refused():

@@ -48,7 +48,14 @@ def flag(name: str, value: Any) -> bool:
 
 
 def choice(name: str, value: T, choices: Collection[T]) -> T:
-    """`value`, which must be one of `choices`."""
-    if value not in tuple(choices):
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
-    return value
+    """The one of `choices` that equals `value`. NumPy's text would make a checkpoint unloadable."""
+    for own in choices:
+        if own == value:
+            return own
+    raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def is_missing(value: Any) -> bool:
+    """Whether it is None, or what pandas has for an empty cell."""
+    is_nan = isinstance(value, (float, np.floating)) and value != value
+    return value is None or bool(is_nan) or type(value).__name__ == "NAType"

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from hypothesis import given
@@ -99,6 +100,22 @@ def test_items_in_any_form_and_through_a_worker():
     assert collate(["a", [170], (170,), ("a",)])["input_ids"].tolist() == [[101, 170, 102]] * 4
 
 
+def test_the_rows_of_a_frame_are_read_by_their_names():
+    frame = pd.DataFrame({"note": ["z"], "text": ["a"], "label": [3]})
+    collate = tkd.PairCollator(tokenizer("bert-base-cased"), keys="text")
+    for row in (frame.iloc[0], *frame.itertuples(), *frame.to_dict("records")):
+        batch = collate([row])
+        assert (batch["input_ids"].tolist(), batch["labels"].tolist()) == ([[101, 170, 102]], [3])
+
+
+@pytest.mark.parametrize("name", ["bert-base-cased", "t5-small"])
+def test_special_tokens_given_twice_and_cutting_on_the_left_are_warned_of(name):
+    with pytest.warns(UserWarning, match="add_special_tokens=False"):
+        tkd.PairCollator(tokenizer(name))([tokenizer(name)("hi")["input_ids"]])
+    with pytest.warns(UserWarning, match="truncation_side"):
+        tkd.PairCollator(tokenizer(name, truncation_side="left"))
+
+
 @pytest.mark.parametrize(
     ("items", "message"),
     [
@@ -107,6 +124,11 @@ def test_items_in_any_form_and_through_a_worker():
         ([{"a": "x", "b": "y", "url": "z"}], "keys="),
         ([{"text": "x", "label": 1, "label_text": "good"}], "keys="),
         ([{"a": "x", "label": 1}, {"a": "y"}], "every item"),
+        ([{"a": "x", "b": None}, {"a": "y", "b": "z"}], "'b' is missing"),
+        ([{"a": "x", "b": float("nan")}], "'b' is missing"),
+        ([{"a": "x"}, {"a": "y", "b": "z"}], "one item has the segments"),
+        ([{"a": "x", "b": 3}, {"a": "y", "b": "z"}], "one item has the segments"),
+        ([b"hi"], "neither text nor ids"),
         ([("a",) * 9], "separators alone take 10"),
     ],
 )

@@ -9,8 +9,15 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from torchkg_data._io.opening import PathLike
+from torchkg_data.errors import DataError
 from torchkg_data.measurements.appending import append, log_path
-from torchkg_data.measurements.rows import Structure, checked_name, checked_numbers, checked_pairs
+from torchkg_data.measurements.reading import LogReader
+from torchkg_data.measurements.rows import (
+    Structure,
+    checked_name,
+    checked_numbers,
+    checked_pairs,
+)
 from torchkg_data.measurements.table import MeasurementTable
 
 
@@ -23,6 +30,24 @@ class _Stage:
 
 # The stages that this thread or asyncio task is within.
 _WITHIN: contextvars.ContextVar[tuple[_Stage, ...]] = contextvars.ContextVar("stages", default=())
+
+
+class _Block:
+    """A context manager that is warned of if it is never entered."""
+
+    def __init__(self, manager: Any) -> None:
+        self._manager, self._entered = manager, False
+
+    def __enter__(self) -> Any:
+        self._entered = True
+        return self._manager.__enter__()
+
+    def __exit__(self, *exception: object) -> Any:
+        return self._manager.__exit__(*exception)
+
+    def __del__(self) -> None:
+        if not self._entered:
+            warnings.warn("a stage counts only within `with log.stage(...):`", stacklevel=2)
 
 
 class MeasurementCollector:
@@ -48,10 +73,7 @@ class MeasurementCollector:
         if self.path:
             # A path that cannot be written must fail now, not after the first trial.
             append(self.path, None)
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                old = MeasurementTable.load(self.path, on_error="skip")
-            self._widths = dict(zip(old.structures, old._widths.tolist(), strict=True))
+            self._widths = _widths_in(self.path)
 
     @classmethod
     def disabled(cls) -> "MeasurementCollector":
@@ -60,11 +82,19 @@ class MeasurementCollector:
         collector._enabled = False
         return collector
 
-    @contextlib.contextmanager
     def stage(
         self, nodes: Iterable[Any], strategies: Iterable[Any], params: Iterable[float] = ()
+    ) -> contextlib.AbstractContextManager["MeasurementCollector"]:
+        """Within the `with` block, each row has these too, after those of the outer stages.
+
+        Wait within it for the trials that other threads record.
+        """
+        return _Block(self._staged(nodes, strategies, params))
+
+    @contextlib.contextmanager
+    def _staged(
+        self, nodes: Iterable[Any], strategies: Iterable[Any], params: Iterable[float]
     ) -> Iterator["MeasurementCollector"]:
-        """Within the `with` block, each row has these too, after those of the outer stages."""
         if not self._enabled:
             yield self
             return
@@ -127,3 +157,14 @@ class MeasurementCollector:
     def __repr__(self) -> str:
         where = repr(self.path) if self._enabled else "disabled"
         return f"MeasurementCollector({where}, {len(self._rows):,} rows)"
+
+
+def _widths_in(path: str) -> dict[Structure, int]:
+    """How many numbers each structure's rows have in a log."""
+    reader = LogReader(keep_unterminated=False, skip=True, encoding=None)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        reader.read(path, progress=True)
+    if reader.malformed and not reader.structures:
+        raise DataError(f"{path} holds other things than trials: name another file")
+    return {structure: width for structure, (_, width, _) in reader.structures.items()}

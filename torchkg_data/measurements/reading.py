@@ -44,7 +44,7 @@ class LogReader:
         # Each structure's id, how many numbers its rows have, and where it was first seen.
         self.structures: dict[Structure, tuple[int, int, str]] = {}
         self.parts: list[tuple[Any, Any]] = []
-        self.skipped = 0
+        self.skipped = self.malformed = 0
         self._without_template: dict[tuple[Structure, int], tuple[str, str]] = {}
         self._known: dict[bytes, tuple[int, int]] = {}
 
@@ -65,6 +65,7 @@ class LogReader:
                     if not self._skip:
                         hint = "To leave out such rows, pass on_error='skip'"
                         raise DataError(f"{place}: {error}, in {_ending(line)}. {hint}") from None
+                    self.malformed += 1
                     leave_out("malformed", f"{place}: {error}")
             return None
 

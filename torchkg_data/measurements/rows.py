@@ -3,8 +3,10 @@
 import enum
 import math
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
+
+import numpy as np
 
 TORN = ",#torn"
 
@@ -34,9 +36,15 @@ def checked_name(value: Any) -> str:
     return str(name)
 
 
+def _is_list(values: Any) -> bool:
+    """Whether going over it gives its values, in an order of the caller's."""
+    others = isinstance(values, (str, bytes, Mapping, set, frozenset)) or hasattr(values, "columns")
+    return isinstance(values, Iterable) and not others
+
+
 def checked_pairs(nodes: Iterable[Any], strategies: Iterable[Any]) -> Structure:
     """node, strategy, node, strategy, ..."""
-    if isinstance(nodes, str) or isinstance(strategies, str):
+    if not (_is_list(nodes) and _is_list(strategies)):
         raise TypeError("nodes and strategies must be lists of names")
     own, theirs = list(map(checked_name, nodes)), list(map(checked_name, strategies))
     if len(own) != len(theirs):
@@ -45,11 +53,11 @@ def checked_pairs(nodes: Iterable[Any], strategies: Iterable[Any]) -> Structure:
 
 
 def checked_numbers(values: Iterable[Any]) -> tuple[float, ...]:
-    if isinstance(values, (str, bytes, dict)) or not isinstance(values, Iterable):
+    if not _is_list(values):
         raise TypeError(f"parameters must be a list of numbers, not {values!r}")
     numbers = []
     for value in values:
-        if isinstance(value, str) or not hasattr(value, "__float__"):
+        if isinstance(value, str) or not hasattr(value, "__float__") or np.ma.is_masked(value):
             raise TypeError(f"expected a number, not {value!r}")
         exact = value.item() if hasattr(value, "item") else value
         if isinstance(exact, int) and (exact.bit_length() > 1023 or float(exact) != exact):

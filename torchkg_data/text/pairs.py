@@ -1,21 +1,20 @@
 """Batches of one, two or more segments, cut evenly and joined."""
 
 import operator
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 import torch
 from torch import Tensor
-from torch.utils.data import default_collate
 
 from torchkg_data._arguments import flag, integer
 from torchkg_data.text._packing import pack_pairs
+from torchkg_data.text.items import as_mapping, is_segment, labels_of, segment_keys, segments_of
 from torchkg_data.text.sequences import concat_sequences
 from torchkg_data.text.tokenizing import Slot, Tokenizer
 
 _KEYS = ("input_ids", "token_type_ids", "attention_mask", "p_mask")
-_LABEL_KEYS = ("labels", "label")
-_ID_KEYS = ("id", "idx", "index", "guid", "uid")
 
 
 class _Extras(TypedDict, total=False):
@@ -83,7 +82,10 @@ class PairCollator:
             self._multiple = widest
         self._fills = (integer("pad_id", pad_id), getattr(tokenizer, "pad_token_type_id", 0), 0, 1)
         self._left = getattr(tokenizer, "padding_side", "right") == "left"
-        self._separators, self._prefix, self._keys = separators, prefix, keys
+        if getattr(tokenizer, "truncation_side", "right") == "left":
+            warnings.warn("segments lose their ends, despite truncation_side='left'", stacklevel=2)
+        self._separators, self._prefix = separators, prefix
+        self._keys = None if keys is None else [keys] if isinstance(keys, str) else list(keys)
         self._masks = seq_mask, integer("separator_mask", separator_mask, -(2**31))
         self._orders: dict[frozenset[str], list[str]] = {}
         self._layouts: dict[int, list[tuple[int | None, int, int]]] = {}
@@ -109,15 +111,19 @@ class PairCollator:
     def __call__(self, items: Sequence[Any]) -> PairBatch:
         if isinstance(items, (Mapping, str)):
             raise TypeError(f"expected a list of items, not one {type(items).__name__}")
-        first = items[0] if len(items) else ()
-        keys = self._keys or (self._keys_of(first) if isinstance(first, Mapping) else None)
-        rows = [list(item) if type(item) is tuple else _segments(item, keys) for item in items]
+        keys = self._keys
+        plain = set(map(type, items)) == {tuple}
+        if not plain:
+            items = [as_mapping(item, keys) for item in items]
+            keys = keys or self._keys_of([item for item in items if isinstance(item, Mapping)])
+        rows = [list(item) if type(item) is tuple else segments_of(item, keys) for item in items]
         if {type(segment) for row in rows for segment in row} != {list}:
-            rows = self._as_ids([_segments(item, keys) for item in items])
+            rows = self._as_ids([segments_of(item, keys) for item in items])
         for count in set(map(len, rows)).difference(self._layouts):
             if not count:
                 raise ValueError("an item has no segments")
             self._add_layout(count)
+        self._warn_of_special_tokens(rows[0][0] if rows else [])
         settings = (self._layouts, self.max_length, self._multiple, self._fills, self._left)
         try:
             packed = pack_pairs(rows, *settings)
@@ -126,13 +132,32 @@ class PairCollator:
             rows = [[list(map(operator.index, ids)) for ids in row] for row in rows]
             packed = pack_pairs(rows, *settings)
         batch: Any = dict(zip(_KEYS, map(torch.from_numpy, packed), strict=True))
-        if set(map(type, items)) != {tuple} and (labels := _labels(items)) is not None:
+        if not plain and (labels := labels_of(items)) is not None:
             batch["labels"] = labels
         result: PairBatch = batch
         return result
 
-    def _keys_of(self, item: Mapping[str, Any]) -> list[str]:
-        keys = _segment_keys(item)
+    def _warn_of_special_tokens(self, ids: list[int]) -> None:
+        if self._tokenizer and self._separators is None and len(ids) > 1:
+            ends = (self._tokenizer.layout(1)[at].id for at in (0, -1))
+            given = [
+                (id, own)
+                for id, own in zip((ids[0], ids[-1]), ends, strict=True)
+                if own is not None
+            ]
+            if given and all(id == own for id, own in given):
+                warnings.warn(
+                    "a segment has its special tokens already, and gets them again. Tokenise with "
+                    "add_special_tokens=False",
+                    stacklevel=3,
+                )
+
+    def _keys_of(self, items: list[Mapping[str, Any]]) -> list[str] | None:
+        if not items:
+            return None
+        keys, *others = map(segment_keys, items)
+        if other := next((own for own in others if own != keys and {*own} != {*keys}), None):
+            raise ValueError(f"one item has the segments {keys}, and another {other}")
         if self._orders.setdefault(frozenset(keys), keys) != keys:
             raise ValueError(f"items have {keys} in either order: say with keys= which is first")
         return keys
@@ -140,7 +165,7 @@ class PairCollator:
     def _as_ids(self, rows: list[list[Any]]) -> list[list[Any]]:
         texts = []
         for number, row in enumerate(rows):
-            if not all(map(_is_segment, row)):
+            if not all(map(is_segment, row)):
                 raise TypeError(
                     f"item {number} has a segment that is neither text nor ids. A label goes in a "
                     "mapping, under 'label'"
@@ -159,46 +184,3 @@ class PairCollator:
 
     def __repr__(self) -> str:
         return f"PairCollator(max_length={self.max_length})"
-
-
-def _is_segment(value: Any) -> bool:
-    return isinstance(value, (str, list, tuple, range)) or getattr(value, "ndim", 0) == 1
-
-
-def _segments(item: Any, keys: Sequence[str] | None) -> list[Any]:
-    if isinstance(item, Mapping):
-        return [item[key] for key in keys or _segment_keys(item)]
-    if isinstance(item, str):
-        return [item]
-    parts = item.tolist() if hasattr(item, "tolist") else list(item)
-    return parts if parts and _is_segment(parts[0]) else [parts]
-
-
-def _is_suspect(key: Any) -> bool:
-    """Taking such a value for a segment would leak a label, or feed the model a mask."""
-    return any(word in str(key).lower() for word in ("label", "mask", "type_ids"))
-
-
-def _segment_keys(item: Mapping[str, Any]) -> list[str]:
-    keys = [
-        k for k, value in item.items() if k not in _LABEL_KEYS + _ID_KEYS and _is_segment(value)
-    ]
-    if not 1 <= len(keys) <= 2 or any(map(_is_suspect, keys)):
-        raise ValueError(f"say with keys= which of {list(item)} are the segments")
-    return keys
-
-
-def _labels(items: Sequence[Any]) -> Tensor | None:
-    labels = [
-        item[key]
-        for item in items
-        if isinstance(item, Mapping) and (key := next(filter(item.__contains__, _LABEL_KEYS), ""))
-    ]
-    if not labels:
-        return None
-    if len(labels) < len(items) or any(v is None or isinstance(v, str) for v in labels):
-        raise ValueError("every item of a batch needs a label that is a number, or none may")
-    stacked: Tensor = (
-        default_collate(labels) if hasattr(labels[0], "ndim") else torch.tensor(labels)
-    )
-    return stacked.float() if stacked.is_floating_point() else stacked

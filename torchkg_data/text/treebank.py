@@ -6,13 +6,13 @@ import operator
 import os
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from torch.utils.data import Dataset
 
-from torchkg_data._arguments import choice
+from torchkg_data._arguments import choice, is_missing
 from torchkg_data._io.atomic import AtomicFile
 from torchkg_data._io.opening import PathLike, location
 from torchkg_data._io.report import Summary
@@ -39,7 +39,12 @@ class Treebank(Dataset[Sentence]):
             raise TypeError("Treebank takes sentences. To read a file, call Treebank.load")
 
         def blocks() -> Iterator[Block]:
-            for number, (words, heads, rels) in enumerate(sentences):
+            for number, sentence in enumerate(sentences):
+                if isinstance(sentence, (str, Mapping)) or len(sentence) != 3:
+                    raise BadLine(number, "expected a tuple of words, heads and relations")
+                words, heads, rels = sentence
+                if any(map(is_missing, words)):
+                    raise BadLine(number, "a word is missing. In pandas, keep_default_na=False")
                 columns = (_fields(number, values, len(words)) for values in (words, heads, rels))
                 rows = enumerate(zip(*columns, strict=True), 1)
                 lines = [f"{n}\t{w}\t_\t_\t_\t_\t{h}\t{r}\t_\t_" for n, (w, h, r) in rows]
@@ -159,6 +164,8 @@ class Treebank(Dataset[Sentence]):
     def _rewritten(self, position: int, changes: dict[int, Any]) -> str:
         rows = [line.split("\t") for line in self._block(position)]
         for column, values in changes.items():
+            if values[position] is None:
+                raise BadLine(position, "there are none. Give '_' for each word to leave it bare")
             if column == formats.REL and not all(isinstance(v, str) for v in values[position]):
                 raise BadLine(position, "relations must be labels, not ids")
             fields = _fields(position, values[position], self._lengths[position])
@@ -199,7 +206,7 @@ class Treebank(Dataset[Sentence]):
 
 def _fields(number: int, values: Any, words: int) -> list[str]:
     listed = values.tolist() if hasattr(values, "tolist") else values
-    fields = [UNANNOTATED if value is None else str(value) for value in listed]
+    fields = [UNANNOTATED if is_missing(value) else str(value) for value in listed]
     if len(fields) != words:
         raise BadLine(number, f"there are {len(fields)} values for {words} words")
     for field in fields:
