@@ -52,7 +52,7 @@ def index_file(path: str, limit: int, skip: bool, advance: Callable[[int], None]
         gaps: list[tuple[int, int]] = []
         count, digest, first_damage = 0, 0, None
         lost = False  # whether the position is within a damaged stretch
-        wanted, uncounted = HEADER_BYTES, False
+        wanted, uncounted, whole = HEADER_BYTES, False, False
         while True:
             data = stream.peek(wanted)
             offsets, used, digest, fault, length = scan(data, limit, digest)
@@ -81,7 +81,7 @@ def index_file(path: str, limit: int, skip: bool, advance: Callable[[int], None]
                 break
             if fault != Fault.CUT:
                 lost = _pass_damage(stream, Fault(fault), length, limit, lost)
-            elif _ends_with_a_record(data[used + 1 :], limit):
+            elif whole := whole or _ends_with_a_record(data[used + 1 :], limit):
                 # The file is whole, and this record has lost bytes.
                 lost = _search(stream)
             else:

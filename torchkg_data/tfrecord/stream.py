@@ -31,8 +31,9 @@ class Stream:
 
     def peek(self, size: int) -> memoryview:
         """What lies ahead: at least `size` bytes, unless the content ends before."""
-        if len(self._buffer) < size:
+        if len(self._buffer) < size and (chunk := self._next_chunk()) is not None:
             gathered = bytearray(self._buffer)
+            gathered += chunk
             while len(gathered) < size and (chunk := self._next_chunk()) is not None:
                 gathered += chunk
             self._buffer = memoryview(gathered)
