@@ -12,7 +12,7 @@
 #else
 #define TKD_INLINE inline
 #define TKD_INLINE_LAMBDA
-#define TKD_PREFETCH(address) ((void)0)
+#define TKD_PREFETCH(address) ((void)(address))
 #endif
 
 // Before a short loop that is to be vectorised. gcc would unroll it first, and then leave it scalar.

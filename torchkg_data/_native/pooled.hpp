@@ -38,7 +38,10 @@ TKD_INLINE const PoolGroup& group_at(const PooledColumn& pooled, uint32_t link) 
 // Leaves each row's link in `column.filter`. A row with nothing to draw counts as having all `entities` for answers.
 TKD_INLINE void find_groups(const PooledColumn& pooled, const uint32_t* rows, uint32_t count, uint32_t entities,
                             Column& column) {
-    for (uint32_t i = 0; i < count; ++i) TKD_PREFETCH(pooled.words + (column.filter[i] = pooled.links[rows[i]]));
+    for (uint32_t i = 0; i < count; ++i) {
+        column.filter[i] = pooled.links[rows[i]];
+        TKD_PREFETCH(pooled.words + column.filter[i]);
+    }
     for (uint32_t i = 0; i < count; ++i, keep_scalar())
         column.count[i] = group_at(pooled, column.filter[i]).legal ? 1 : entities;
 }
