@@ -24,7 +24,8 @@ def find_pools(kg: KnowledgeGraph, source: Any, triples: Triples) -> Pools:
     """
     pools = _pools(kg, source)
     listed = np.intersect1d(pools[HEAD].keys, pools[TAIL].keys)
-    if len(bare := np.setdiff1d(triples[:, RELATION], listed)):
+    relations = triples[:, RELATION]
+    if len(bare := np.unique(relations[~np.isin(relations, listed)])):
         warnings.warn(
             f"{source} gives no pool for {len(bare):,} of the relations, such as "
             f"{kg.relations.label(bare[0])!r}: all entities serve instead",

@@ -68,6 +68,10 @@ class _Cuts(NamedTuple):
     legal_before: Int64s
     ends: Int64s
 
+    @property
+    def fallbacks(self) -> int:
+        return int(self.falls_back[self.queries].sum())
+
 
 def lay_out(members: NDArray[Any], degrees: Int64s, degree_power: float) -> Line:
     members = members.astype(np.int32)
@@ -154,7 +158,7 @@ def _pooled(members: NDArray[Any], cuts: _Cuts) -> PooledColumn:
     words[np.arange(len(owners)) + _GROUP_WORDS * (owners + 1)] = cuts.legal_before[inside]
     links, ids = pages.zeros(cuts.queries.shape, np.uint32), pages.zeros(members.shape, np.int32)
     links[:], ids[:] = groups[cuts.queries], members
-    return PooledColumn(ids, links, words, int(cuts.falls_back[cuts.queries].sum()))
+    return PooledColumn(ids, links, words, cuts.fallbacks)
 
 
 def _weighted(line: Line, pool_starts: NDArray[Any], cuts: _Cuts) -> WeightedColumn:
@@ -177,7 +181,6 @@ def _weighted(line: Line, pool_starts: NDArray[Any], cuts: _Cuts) -> WeightedCol
     rows[:] = np.stack([spans, cuts.legal], 1)[cuts.queries]
     choices = np.where(cuts.legal > 0, cuts.falls_back, _NOWHERE).astype(np.uint8)[cuts.queries]
     aliases = alias_table(line.members, np.diff(line.ends, prepend=0), pool_starts)
-    fallbacks = int(cuts.falls_back[cuts.queries].sum())
     return WeightedColumn(
-        line, pool_starts.astype(np.uint32), aliases, choices, rows, stretches, fallbacks
+        line, pool_starts.astype(np.uint32), aliases, choices, rows, stretches, cuts.fallbacks
     )

@@ -12,12 +12,7 @@ from torchkg_data._io.opening import PathLike
 from torchkg_data.errors import DataError
 from torchkg_data.measurements.appending import append, log_path
 from torchkg_data.measurements.reading import LogReader
-from torchkg_data.measurements.rows import (
-    Structure,
-    checked_name,
-    checked_numbers,
-    checked_pairs,
-)
+from torchkg_data.measurements.rows import Structure, checked_name, checked_numbers, checked_pairs
 from torchkg_data.measurements.table import MeasurementTable
 
 
@@ -160,11 +155,10 @@ class MeasurementCollector:
 
 
 def _widths_in(path: str) -> dict[Structure, int]:
-    """How many numbers each structure's rows have in a log."""
     reader = LogReader(keep_unterminated=False, skip=True, encoding=None)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         reader.read(path, progress=True)
     if reader.malformed and not reader.structures:
         raise DataError(f"{path} holds other things than trials: name another file")
-    return {structure: width for structure, (_, width, _) in reader.structures.items()}
+    return reader.widths()

@@ -48,6 +48,10 @@ class LogReader:
         self._without_template: dict[tuple[Structure, int], tuple[str, str]] = {}
         self._known: dict[bytes, tuple[int, int]] = {}
 
+    def widths(self) -> dict[Structure, int]:
+        """How many numbers each structure's rows have."""
+        return {structure: width for structure, (_, width, _) in self.structures.items()}
+
     def read(self, path: str, progress: bool) -> None:
         left_out: dict[str, list[str]] = {}
 

@@ -92,8 +92,7 @@ class MeasurementTable(Dataset[Trial]):
         for path in [file for name in given for file in matches(location(name))]:
             reader.read(path, progress)
         ids, numbers = zip((np.zeros(0, np.int32), np.zeros(0)), *reader.parts, strict=True)
-        widths = {structure: width for structure, (_, width, _) in reader.structures.items()}
-        table = cls(widths, np.concatenate(ids), np.concatenate(numbers))
+        table = cls(reader.widths(), np.concatenate(ids), np.concatenate(numbers))
         table.num_skipped = reader.skipped
         return table
 

@@ -85,6 +85,9 @@ class PairCollator:
         if getattr(tokenizer, "truncation_side", "right") == "left":
             warnings.warn("segments lose their ends, despite truncation_side='left'", stacklevel=2)
         self._separators, self._prefix = separators, prefix
+        # The tokens that the tokenizer puts at a single text's ends, by position.
+        single = self._tokenizer.layout(1) if self._tokenizer and separators is None else []
+        self._ends = {at: single[at].id for at in (0, -1) if single and single[at].id is not None}
         self._keys = None if keys is None else [keys] if isinstance(keys, str) else list(keys)
         self._masks = seq_mask, integer("separator_mask", separator_mask, -(2**31))
         self._orders: dict[frozenset[str], list[str]] = {}
@@ -123,7 +126,12 @@ class PairCollator:
             if not count:
                 raise ValueError("an item has no segments")
             self._add_layout(count)
-        self._warn_of_special_tokens(rows[0][0] if rows else [])
+        if rows and self._has_special_tokens(rows[0][0]):
+            warnings.warn(
+                "a segment has its special tokens already, and gets them again. Tokenise with "
+                "add_special_tokens=False",
+                stacklevel=2,
+            )
         settings = (self._layouts, self.max_length, self._multiple, self._fills, self._left)
         try:
             packed = pack_pairs(rows, *settings)
@@ -137,26 +145,15 @@ class PairCollator:
         result: PairBatch = batch
         return result
 
-    def _warn_of_special_tokens(self, ids: list[int]) -> None:
-        if self._tokenizer and self._separators is None and len(ids) > 1:
-            ends = (self._tokenizer.layout(1)[at].id for at in (0, -1))
-            given = [
-                (id, own)
-                for id, own in zip((ids[0], ids[-1]), ends, strict=True)
-                if own is not None
-            ]
-            if given and all(id == own for id, own in given):
-                warnings.warn(
-                    "a segment has its special tokens already, and gets them again. Tokenise with "
-                    "add_special_tokens=False",
-                    stacklevel=3,
-                )
+    def _has_special_tokens(self, ids: list[int]) -> bool:
+        ends = self._ends.items()
+        return bool(ends) and len(ids) > 1 and all(ids[at] == id for at, id in ends)
 
     def _keys_of(self, items: list[Mapping[str, Any]]) -> list[str] | None:
         if not items:
             return None
         keys, *others = map(segment_keys, items)
-        if other := next((own for own in others if own != keys and {*own} != {*keys}), None):
+        if other := next((own for own in others if {*own} != {*keys}), None):
             raise ValueError(f"one item has the segments {keys}, and another {other}")
         if self._orders.setdefault(frozenset(keys), keys) != keys:
             raise ValueError(f"items have {keys} in either order: say with keys= which is first")

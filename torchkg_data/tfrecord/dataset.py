@@ -15,7 +15,7 @@ from torchkg_data.loading.ahead import Ahead
 from torchkg_data.loading.dataset import BatchDataset, contract_options
 from torchkg_data.loading.plan import Plan
 from torchkg_data.tfrecord.decoding import RecordDecoder, RecordJob
-from torchkg_data.tfrecord.fetching import Fetcher, InRounds, fetcher_for
+from torchkg_data.tfrecord.fetching import InOrder, InRounds, fetcher_for
 from torchkg_data.tfrecord.schema import Feature, Schema
 from torchkg_data.tfrecord.shards import Shards
 from torchkg_data.tfrecord.survey import infer_schemas, survey, warn_of_absent_features
@@ -123,7 +123,7 @@ class _PerThread(threading.local):
     """Open files, which no other thread, process or copy may share."""
 
     process = 0
-    fetcher: Fetcher
+    fetcher: InOrder
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _PerThread, ()

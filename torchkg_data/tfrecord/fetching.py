@@ -59,34 +59,24 @@ class Records(NamedTuple):
     check: Callable[[], None] | None = None
 
 
-class Fetcher:
-    """One thread of one process uses an instance."""
-
-    def __init__(self, shards: Shards, seed: int = 0) -> None:
-        self.shards, self.seed = shards, seed
-
-    def records(self, epoch: int, first: int, count: int) -> Records:
-        raise NotImplementedError
-
-
-def fetcher_for(shards: Shards, shuffle: bool) -> type[Fetcher]:
+def fetcher_for(shards: Shards, shuffle: bool) -> type["InOrder"]:
     if not all(shard.mappable for shard in shards.shards):
         return InRounds if shuffle else InOrder
     return Mapped if shuffle else Direct if hasattr(os, "pread") else InOrder
 
 
-class InOrder(Fetcher):
-    """Reads just the bytes of each batch."""
+class InOrder:
+    """Reads just the bytes of each batch. The other ways build on it.
+
+    One thread of one process uses an instance.
+    """
 
     def __init__(self, shards: Shards, seed: int = 0) -> None:
-        super().__init__(shards, seed)
+        self.shards, self.seed = shards, seed
         self._streams: dict[int, Stream] = {}
 
     def records(self, epoch: int, first: int, count: int) -> Records:
-        return Records(*self.fetch(epoch, first, count))
-
-    def fetch(self, epoch: int, first: int, count: int) -> tuple[Window, Offsets]:
-        return self._gather(list(self._runs(first, count)))
+        return Records(*self._gather(list(self._runs(first, count))))
 
     def _gather(self, runs: list[Run]) -> tuple[Window, Offsets]:
         parts = [self.shards.offsets[run.first : run.end] for run in runs]
@@ -139,7 +129,7 @@ class InOrder(Fetcher):
         first, offsets = 0, self.shards.offsets[:rows]
         while first < len(offsets):
             end = min(first + 4096, int(np.searchsorted(offsets, offsets[first] + (1 << 22))))
-            yield self.fetch(0, first, end - first)
+            yield self._gather(list(self._runs(first, end - first)))
             first = end
 
 
@@ -256,7 +246,7 @@ class InRounds(InOrder):
         self._offsets = offsets[shuffled_rows(seed, epoch, len(offsets), 0, len(offsets))]
         self._held = (epoch, number)
 
-    def fetch(self, epoch: int, first: int, count: int) -> tuple[Window, Offsets]:
+    def records(self, epoch: int, first: int, count: int) -> Records:
         if epoch != self._epoch:
             self._plan(epoch)
         pieces: dict[int, Any] = {}
@@ -270,7 +260,7 @@ class InRounds(InOrder):
             pieces.update(self._pieces)
             parts.append(part)
             first, count = first + len(part), count - len(part)
-        return Window(sorted(pieces.items())), np.concatenate(parts)
+        return Records(Window(sorted(pieces.items())), np.concatenate(parts))
 
 
 def _physical_memory() -> int:
