@@ -11,7 +11,7 @@ import pytest
 import torchkg_data as tkd
 from tests.contract.cases import CASES, case_in, graph
 from tests.helpers import run_python
-from tests.tfrecord.reference import framed, header
+from tests.tfrecord.reference import example, framed, header, saved
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="they read Linux's /proc")
 
@@ -48,6 +48,31 @@ def oversized_input_is_refused(folder):
         records(bomb(header(5 << 30)))
     with pytest.raises(tkd.DataError, match="no TFRecord file"):
         records(folder / "endless")
+
+    def inferred(path):
+        return list(tkd.TFRecordDataset(path, batch_size=1))
+
+    def nested(depth):
+        return framed(example(x=[1]) + b"\x1b" * depth + b"\x1c" * depth)
+
+    graph(9).save(folder / "graph")
+    stored = (folder / "graph").read_bytes()
+    names = ({f"{part}-{n}": [] for n in range(2**14)} for part in range(65))
+    assert inferred(saved(folder / "file", nested(64)))
+    for read, content, cause in [
+        (tkd.Treebank.load, b"1\ta\t_\t_\t_\t_\t0\troot\t_\t_\n" * 100_001, "100,000"),
+        (tkd.KnowledgeGraph.load, b"a,r,b\n" * 300 + b'a,r,"' + b"b\n" * 70_000 + b'"\n', "131072"),
+        (tkd.KnowledgeGraph.load, stored[:12] + b"\xff" * 4 + stored[16:], "its header"),
+        (tkd.get_feature_description, (b" " * 1023 + b"\n") * (2**16 + 1), "67,108,864"),
+        (inferred, framed(*(example(**part) for part in names)), "over a million features"),
+        (inferred, nested(10**6), "not a well-formed Example"),
+    ]:
+        with pytest.raises(tkd.DataError, match=cause):
+            read(saved(folder / "file", content))
+    with pytest.raises(ValueError, match="2,147,483,647"):
+        tkd.NormalSamplingDataset(tkd.KnowledgeGraph([(2**31, 0, 0)]), 1)
+    with pytest.raises(ValueError, match="at most 1073741823"):
+        tkd.NormalSamplingDataset(graph(9), 1, neg_ent=2**30)
 
 
 def nothing_leaks(folder):

@@ -31,3 +31,13 @@ def test_the_version(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["--version"])
     assert capsys.readouterr().out == f"torchkg-data {tkd.__version__}\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "shown"),
+    [("", "--version"), ("inspect", "--json"), ("convert", "--to"), ("demo", "--columns")],
+)
+def test_the_help(command, shown, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([*command.split(), "--help"])
+    assert shown in capsys.readouterr().out
