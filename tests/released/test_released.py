@@ -1,7 +1,7 @@
 """What a release stored opens whole. Each archive in tests/fixtures was made by its commit."""
 
-import importlib
 import json
+import pickle
 import sys
 import zipfile
 from pathlib import Path
@@ -12,16 +12,21 @@ import torchkg_data as tkd
 from tests import test_lightning
 from tests.conftest import ROOT
 from tests.contract.cases import case_in
-from tests.helpers import epoch
-from tests.released.objects import Unpickler, observe
+from tests.helpers import epoch, run_python
+from tests.released.datamodules import DATAMODULES
+from tests.released.observers import OBSERVERS, kind_of, observe, opened
 
 ARCHIVES = sorted((ROOT / "tests/fixtures").glob("*.zip"))
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:lightning")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="a pickle names a file in /proc")
 
 
 def expected_by(archive):
-    return json.loads(zipfile.Path(archive, "expected.json").read_text())
+    recorded = json.loads(zipfile.Path(archive, "expected.json").read_text())
+    # An archive may also hold pickles of datasets and collators, which last for one release.
+    pickles = {k: v for k, v in recorded["pickles"].items() if kind_of(k) in OBSERVERS}
+    return recorded | {"pickles": pickles}
 
 
 def each(kind):
@@ -29,9 +34,12 @@ def each(kind):
     cases = [
         pytest.param(archive, name, value, id=f"{archive.stem}-{name}")
         for archive in ARCHIVES
-        for name, value in expected_by(archive)[kind].items()
+        for name, value in expected_by(archive).get(kind, {}).items()
     ]
     return pytest.mark.parametrize(("archive", "name", "expected"), cases)
+
+
+each_archive = pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.stem)
 
 
 @pytest.fixture(autouse=True)
@@ -41,13 +49,34 @@ def unpacked(archive, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the pickles name files through /proc")
+@on_linux
 @each("pickles")
-def test_a_pickle_behaves_as_it_did(name, expected, monkeypatch):
-    # The unpacked files have the same bytes, but their times and inodes are new.
-    monkeypatch.setattr("torchkg_data.tfrecord.shards.Shard.require_unchanged", lambda *_: None)
-    with Path("pickles", f"{name}.pickle").open("rb") as file:
-        assert observe(name, Unpickler(file).load()) == expected
+def test_a_pickle_of_data_holds_what_it_did(name, expected):
+    value = pickle.loads(Path("pickles", f"{name}.pickle").read_bytes())
+    assert observe(name, value) == observe(name, pickle.loads(pickle.dumps(value))) == expected
+
+
+@on_linux
+@each_archive
+def test_each_pickle_opens_before_the_package_is_imported(archive, tmp_path):
+    script = """if True:
+        import os, pickle, sys, torch
+        for name in sys.argv[1:]:
+            if not os.fork():
+                try:
+                    pickle.load(open(f"pickles/{name}.pickle", "rb"))
+                    print(name, flush=True)
+                finally:
+                    os._exit(0)
+            os.wait()
+    """
+    names = list(expected_by(archive)["pickles"])
+    assert run_python("-c", script, *names, cwd=tmp_path).split() == names
+
+
+@each("files")
+def test_a_file_holds_what_it_did(name, expected):
+    assert observe(name, opened(name)) == expected
 
 
 @each("states")
@@ -59,12 +88,16 @@ def test_a_checkpoint_resumes(name, expected, tmp_path):
     assert epoch(dataset) == epoch(reference)[1:]
 
 
-@each("homes")
-def test_a_public_name_is_importable_where_it_was(name, expected):
-    assert getattr(importlib.import_module(expected), name) is getattr(tkd, name)
+@each("datamodules")
+def test_a_datamodule_resumes(name, expected):
+    data, reference = DATAMODULES[name](), DATAMODULES[name]().train_dataloader()
+    data.load_state_dict(expected)
+    reference.set_epoch(1)
+    assert data.state_dict() == expected
+    assert epoch(data.train_dataloader()) == epoch(reference)[1:]
 
 
-@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.stem)
+@each_archive
 def test_a_saved_graph_and_a_lightning_checkpoint_open(archive):
     kg = tkd.KnowledgeGraph.load("graph.tkg", verify=True)
     assert observe("graph", kg) == expected_by(archive)["graph"]
