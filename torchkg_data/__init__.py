@@ -2,9 +2,11 @@
 
 import lazy_loader
 
-from torchkg_data import _moved  # noqa: F401
+from torchkg_data import _migrations
 
 __version__ = "0.1.0"
+
+_migrations.register_removed_modules()
 
 # __init__.pyi lists the public names. The module of each name is imported on first use.
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)

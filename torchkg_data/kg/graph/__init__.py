@@ -1,6 +1,7 @@
 """`KnowledgeGraph`, and what it does with its triples: splitting, inverses, summaries and plots."""
 
-from torchkg_data.kg.graph.knowledge_graph import KnowledgeGraph, _open_saved, data_of, graph_of
+from torchkg_data._migrations import moved_names
+from torchkg_data.kg.graph.knowledge_graph import KnowledgeGraph, data_of, graph_of
 
-# The pickle of a mapped graph names `_open_saved` in this module.
-__all__ = ["KnowledgeGraph", "_open_saved", "data_of", "graph_of"]
+__all__ = ["KnowledgeGraph", "data_of", "graph_of"]
+__getattr__ = moved_names(__name__)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, SupportsIndex
 
 from torchkg_data._io.opening import PathLike, location
+from torchkg_data._migrations import graph_state
 from torchkg_data._runtime.arguments import choice, flag, seed_value
 from torchkg_data._runtime.progress import progress_bar
 from torchkg_data.errors import warn
@@ -314,10 +315,7 @@ class KnowledgeGraph(GraphView):
         return _open_saved, (type(self), *self._data.mapped_file)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        if "_data" not in state:  # Older pickles hold the fields in the graph itself.
-            fields = "splits entities relations duplicates has_inverses indexes digests in_range"
-            self._data = GraphData(*(self.__dict__.pop(f"_{name}") for name in fields.split()))
+        self.__dict__.update(graph_state(state, GraphData))
         self._data.__post_init__()  # Unpickled arrays are writeable.
 
 

@@ -1,5 +1,5 @@
 """`AnswerIndex` filters negatives, `Adjacency` finds any fact, and `AnswerTable` holds pools."""
 
-from torchkg_data.kg.index.answer_index import AnswerIndex
+from torchkg_data._migrations import moved_names
 
-__all__ = ["AnswerIndex"]
+__getattr__ = moved_names(__name__)

@@ -1,0 +1,46 @@
+"""Opens the pickles of data that earlier releases wrote. Nothing else may know their shape.
+
+A pickle names each class by its module, and holds its attributes. So a class of data that moves
+gets a line in `_MOVED`, and one whose attributes change gets a function here.
+"""
+
+import pkgutil
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+# The names that pickles look up in each module, and where each of them is defined now.
+_MOVED = {
+    "kg.graph": {"_open_saved": "kg.graph.knowledge_graph:_open_saved"},
+    "kg.index": {"AnswerIndex": "kg.index.answer_index:AnswerIndex"},
+    "kg.labels": {"Labels": "vocabulary:Vocabulary"},
+}
+# These modules of `_MOVED` have no file. Each of the others sets its `__getattr__` itself.
+_REMOVED = ("kg.labels",)
+
+
+def moved_names(module: str) -> Callable[[str], Any]:
+    """Return a `__getattr__` for the module of this name, which finds the names that have left."""
+    moved = _MOVED[module.partition(".")[2]]
+
+    def find(name: str) -> Any:
+        if name not in moved:
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        return pkgutil.resolve_name(f"{__package__}.{moved[name]}")
+
+    return find
+
+
+def register_removed_modules() -> None:
+    for name in (f"{__package__}.{inner}" for inner in _REMOVED):
+        vars(sys.modules.setdefault(name, ModuleType(name)))["__getattr__"] = moved_names(name)
+
+
+def graph_state(state: dict[str, Any], graph_data: Callable[..., Any]) -> dict[str, Any]:
+    """A graph of release b45bc56 has the fields of `GraphData` as attributes of its own."""
+    if "_data" in state:
+        return state
+    names = "splits entities relations duplicates has_inverses indexes digests in_range"
+    fields = [state.pop(f"_{name}") for name in names.split()]
+    return state | {"_data": graph_data(*fields)}
