@@ -1,8 +1,9 @@
 """The error and the warning that report a problem with the data."""
 
+import contextlib
 import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 
 def as_keyword(name: str, value: object) -> str:
@@ -52,6 +53,17 @@ class DataWarning(DataProblem, UserWarning):
 
     `warnings.simplefilter("error", DataWarning)` turns every such warning into an error.
     """
+
+
+@contextlib.contextmanager
+def advising(*advice: Advice) -> Iterator[None]:
+    """Add advice to any DataError that the block raises."""
+    try:
+        yield
+    except DataError as error:
+        if not advice:
+            raise
+        raise DataError(error.problem, *error.advice, *advice) from None
 
 
 def warn(problem: str, *advice: Advice) -> None:

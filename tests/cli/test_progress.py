@@ -45,6 +45,7 @@ def on_a_terminal(work):
         ("inspect records", ["indexing", "reading features"]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*both in train and held out")
 def test_bars_show_on_a_terminal_and_not_in_a_pipe(command, bars, tmp_path, monkeypatch):
     monkeypatch.setattr("torchkg_data._runtime.progress._DELAY_SECONDS", -1)
     monkeypatch.chdir(tmp_path)

@@ -15,8 +15,8 @@ import torchkg_data as tkd
 from tests.helpers import epoch, plain, run_python
 from tests.kg.reference import mixed_graph
 from torchkg_data.cli import main
-from torchkg_data.kg.building import sampled
-from torchkg_data.kg.building.budget import Budget
+from torchkg_data.kg.ingest.workspace.disk import samples
+from torchkg_data.kg.ingest.workspace.disk.budget import Budget
 
 pytestmark = pytest.mark.slow
 SPLITS = ("train", "valid", "test")
@@ -132,7 +132,7 @@ def test_real_graphs(name, options, data, tmp_path):
 
 
 def test_a_sample_finds_the_one_fact_that_a_column_tells_apart(tiny_parts, tmp_path, monkeypatch):
-    monkeypatch.setattr(sampled, "SAMPLE_ROWS", 64)
+    monkeypatch.setattr(samples, "SAMPLE_ROWS", 64)
     rows = [f"e{n},r,e{n + 1},2020\n" for n in range(2000)] + ["e777,r,e778,2021\n"]
     (path := tmp_path / "in.csv").write_text("head,relation,tail,year\n" + "".join(rows))
     with pytest.warns(
@@ -167,16 +167,16 @@ def test_a_bad_row_names_its_line_and_leaves_nothing(row, options, message, old,
 
 @pytest.mark.parametrize("stage", ["sorting entities", "sorting train by tail", "indexing heads"])
 def test_an_interrupt_leaves_nothing(stage, old, tiny_parts, monkeypatch):
-    from torchkg_data.kg.building.workspace import Workspace
+    from torchkg_data.kg.ingest.workspace.disk.scratch import Scratch
 
-    def bar(self, name, total, usual=Workspace.bar):
+    def bar(self, name, total, usual=Scratch.bar):
         found = usual(self, name, total)
         if name == stage:
             found.update = lambda _: once and os.kill(once.pop(), signal.SIGINT)
         return found
 
     once = [os.getpid()]
-    monkeypatch.setattr(Workspace, "bar", bar)
+    monkeypatch.setattr(Scratch, "bar", bar)
     with pytest.raises(KeyboardInterrupt):
         tkd.KnowledgeGraph.build(*old)
 

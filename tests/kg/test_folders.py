@@ -9,8 +9,8 @@ import pytest
 import torchkg_data as tkd
 from tests.kg.reference import labelled
 from torchkg_data.cli import main
-from torchkg_data.kg.formats import registry
-from torchkg_data.kg.formats.base import LineFormat
+from torchkg_data.kg.ingest.readers import TABLE_FORMATS
+from torchkg_data.kg.ingest.readers.lines import LineFormat
 
 pytestmark = pytest.mark.filterwarnings("error::torchkg_data.DataWarning")
 
@@ -206,7 +206,7 @@ def test_a_table_that_changes_while_it_loads_is_refused(path, name, change, monk
                 change(name)
             return line.split()
 
-    monkeypatch.setitem(registry.formats(), "words", Meddler())
+    monkeypatch.setitem(TABLE_FORMATS, "words", Meddler())
     for file, rows in (("train.txt", TRAIN), ("valid.tsv", MORE), ("test.parquet", TRAIN)):
         write(file, rows)
     with pytest.raises(tkd.DataError, match=f"{name} has changed while it was read"):

@@ -15,8 +15,8 @@ import pytest
 import torchkg_data as tkd
 from tests.kg.reference import labelled
 from torchkg_data.cli import main
-from torchkg_data.kg.formats import registry
-from torchkg_data.kg.formats.base import LineFormat
+from torchkg_data.kg.ingest.readers import TABLE_FORMATS
+from torchkg_data.kg.ingest.readers.lines import LineFormat
 
 ROWS = [("a", "r", "b"), ("b", "s", "c d"), ("é", "r", "a")]
 TEXT = "".join("\t".join(row) + "\n" for row in ROWS)
@@ -61,8 +61,8 @@ FOREIGN = {
 @pytest.mark.parametrize(("content", "kind"), FOREIGN.values(), ids=FOREIGN)
 def test_an_unknown_file_is_refused_with_the_list_of_formats(content, kind, pack, capsys):
     saved(pack(content if isinstance(content, bytes) else content.encode()), "train.txt")
-    for path in ("train.txt", "."):
-        with pytest.raises(tkd.DataError, match=f"train.txt .* it is {kind}.*openke.*parquet.*tsv"):
+    for path, formats in (("train.txt", "openke.*parquet.*tsv"), (".", "parquet.*tsv")):
+        with pytest.raises(tkd.DataError, match=f"train.txt .* it is {kind}.*{formats}"):
             load(path)
     assert main(["inspect", "train.txt"]) == 1
     assert capsys.readouterr().err.endswith("name that one in --format\n")
@@ -120,33 +120,29 @@ def test_an_error_keeps_its_advice_when_it_is_pickled():
 class JsonLines(LineFormat):
     description = "JSON Lines"
     suffixes = (".jsonl",)
-    writable = True
 
     def parse_line(self, line):
         return json.loads(line)
 
-    def format_line(self, head, relation, tail):
-        return json.dumps({"tail": tail, "head": head, "relation": relation})
-
 
 @pytest.fixture
 def _with_json_lines(monkeypatch):
-    monkeypatch.setitem(registry.formats(), "jsonl", JsonLines())
-    monkeypatch.setitem(registry.FORMATS, "jsonl", "")
+    monkeypatch.setitem(TABLE_FORMATS, "jsonl", JsonLines())
 
 
 @pytest.mark.usefixtures("_with_json_lines")
 def test_a_new_format_works_everywhere(capsys):
     rows = [*ROWS, ("two\nlines", "r", " a")]
-    tkd.KnowledgeGraph.from_labelled(rows).export("one.jsonl.gz", "jsonl")
-    assert labelled(load("one.jsonl.gz")) == rows
-    kg = tkd.KnowledgeGraph.from_labelled(ROWS, test=[("z", "r", "a")])
-    kg.save("graph")
-    assert main(["convert", "graph", "folder", "--to", "jsonl"]) == 0
-    assert (labelled(load("folder")), load("folder").test.tolist()) == (ROWS, kg.test.tolist())
-    assert main(["convert", saved(TEXT), "two.jsonl"]) == 0
+    lines = [json.dumps({"tail": t, "head": h, "relation": r}) + "\n" for h, r, t in rows]
+    assert labelled(load(saved(gzip.compress("".join(lines).encode()), "one.jsonl.gz"))) == rows
+    saved("".join(lines[:3]), "train.jsonl")
+    saved(lines[3], "test.jsonl")
+    assert (labelled(load(".")), labelled(load("."), "test")) == (ROWS, rows[3:])
+    assert labelled(load("train.jsonl").extend("test.jsonl")) == rows
+    assert main(["convert", "train.jsonl", "two.csv"]) == 0
+    assert labelled(load("two.csv")) == ROWS
     capsys.readouterr()
-    assert main(["inspect", "two.jsonl", "--json"]) == 0
+    assert main(["inspect", "train.jsonl", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["train"] == 3
     kg = load(saved('["a", 7, "b", 0.5]'), format="jsonl", columns=(2, 1, 0))
     assert labelled(kg) == [("b", "7", "a")]
@@ -166,19 +162,3 @@ def test_a_new_format_works_everywhere(capsys):
 def test_a_new_format_names_the_line_of_a_bad_row(line, cause):
     with pytest.raises(tkd.DataError, match=f"x.jsonl, line 3: .*{cause}"):
         load(saved(f'["a", "r", "b"]\n\n{line}\n', "x.jsonl"))
-
-
-class Words(JsonLines):
-    def parse_line(self, line):
-        return None if line.startswith("#") else line.split(" ")
-
-    def format_line(self, *triple):
-        return " ".join(triple)
-
-
-@pytest.mark.parametrize("label", ["#tag", "two words", "two\nlines"])
-def test_a_new_format_cannot_write_a_label_that_it_would_misread(label, monkeypatch, tmp_path):
-    monkeypatch.setitem(registry.formats(), "words", Words())
-    with pytest.raises(tkd.DataError, match="cannot hold the triple"):
-        tkd.KnowledgeGraph.from_labelled([(label, "r", "a")]).export("x.jsonl", "words")
-    assert list(tmp_path.iterdir()) == []

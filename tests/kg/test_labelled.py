@@ -25,7 +25,7 @@ def table(rows=ROWS, delimiter=",", **options):
 @pytest.fixture(params=[7, 1 << 20], ids=["small blocks", "one block"])
 def load(request, tmp_path, monkeypatch):
     monkeypatch.setattr("torchkg_data._io.text._BLOCK_BYTES", request.param)
-    monkeypatch.setattr("torchkg_data.kg.formats.reading._GROUP_ROWS", request.param // 7)
+    monkeypatch.setattr("torchkg_data.kg.ingest.workspace.memory._GROUP_ROWS", request.param // 7)
 
     def load(text, **options):
         (tmp_path / "table").write_bytes(text if isinstance(text, bytes) else text.encode())
@@ -175,7 +175,7 @@ def test_a_folder_of_splits_with_and_without_dictionaries(tmp_path, server):
     ):
         tkd.KnowledgeGraph.load(tmp_path)
     (tmp_path / "entities.dict").write_text("".join(lines) + "8\tnew\n", "utf-8")
-    with pytest.raises(tkd.DataError, match=r"entities\.dict, line 9: .*'new' is given twice"):
+    with pytest.raises(tkd.DataError, match=r"gz, line 1: entities\.dict gives 'new' several ids"):
         tkd.KnowledgeGraph.load(tmp_path)
     (tmp_path / "train.csv").touch()
     with pytest.raises(tkd.DataError, match="could be the train file"):

@@ -19,6 +19,7 @@ load, from_labelled = tkd.KnowledgeGraph.load, tkd.KnowledgeGraph.from_labelled
 ROWS = [("ann", "likes", "bob"), ("bob", "knows", "cat"), ("cat", "likes", "ann")]
 ENTITIES, RELATIONS = ["cat", "zed", "ann", "bob"], ["likes", "hates", "knows"]
 IDS = [[2, 0, 3], [3, 2, 0], [0, 0, 2]]
+HELD_OUT = [[3, 0, 2]]
 
 
 @pytest.fixture(autouse=True)
@@ -105,7 +106,7 @@ def test_a_map_keeps_a_quoted_label_with_a_tab_whole(order):
             [("a", 0), ("b", 1), ("c", 1), ("d", 3)],
             r"entity2id\.txt, line 3: the id 1 is given twice",
         ),
-        ([("a", 0), ("b", 1), ("c", 2)], r"train\.txt, line 1: the entity id 3 is out of range"),
+        ([("a", 0), ("b", 1), ("c", 2)], r"train\.txt, line 1: the tail id 3 is out of range"),
         ([("a", 0), ("b", 1), ("c",), ("d", 3)], r"entity2id\.txt, line 3: expected a label and"),
         ([(9,), ("a", 0), ("b", 1)], "the count line says 9"),
     ],
@@ -132,11 +133,11 @@ def test_labels_without_a_map_have_no_ids_to_keep(read):
 )
 def test_folders_of_id_triples_need_no_options(files):
     write(files["train"], IDS)
-    write(files["train"].replace("train", "test"), IDS[:1])
+    write(files["train"].replace("train", "test"), HELD_OUT)
     write(files["entities"], enumerate(ENTITIES))
     write(files["relations"], enumerate(RELATIONS))
     kg = load(".")
-    assert (kg.train.tolist(), labelled(kg), labelled(kg, "test")) == (IDS, ROWS, ROWS[:1])
+    assert (kg.train.tolist(), labelled(kg), labelled(kg, "test")) == (IDS, ROWS, [ROWS[0][::-1]])
 
 
 def test_a_vocabulary_may_be_the_path_of_a_map_or_of_a_graph():
@@ -207,9 +208,9 @@ def test_a_graph_of_bare_ids_is_extended_by_ids():
 
 
 def test_labels_go_out_and_come_back():
-    kg = load(write_openke(Path("graph"), tkd.KnowledgeGraph(IDS, test=IDS[:1])))
+    kg = load(write_openke(Path("graph"), tkd.KnowledgeGraph(IDS, test=HELD_OUT)))
     assert list(kg.to_pandas().itertuples(index=False, name=None)) == labelled(kg)
-    assert kg.to_arrow("test").to_pylist() == [dict(zip(NAMES, ("e2", "r0", "e3"), strict=True))]
+    assert kg.to_arrow("test").to_pylist() == [dict(zip(NAMES, ("e3", "r0", "e2"), strict=True))]
     assert kg.to_pandas("valid").shape == (0, 3)
     for rows in (kg.to_pandas(), kg.to_arrow(), labelled(kg)):
         assert kg.encode(rows).tolist() == IDS
@@ -226,8 +227,8 @@ def test_an_exported_table_reads_in_pandas_and_here(name):
 
 @pytest.mark.parametrize("format", ["csv", "parquet"])
 def test_an_exported_folder_keeps_the_ids(format):
-    tkd.KnowledgeGraph(IDS, test=IDS[1:], entities=ENTITIES, relations=RELATIONS).export(
+    tkd.KnowledgeGraph(IDS, test=HELD_OUT, entities=ENTITIES, relations=RELATIONS).export(
         "kg", format
     )
     kg = load("kg")
-    assert (kg.train.tolist(), kg.test.tolist(), list(kg.entities)) == (IDS, IDS[1:], ENTITIES)
+    assert (kg.train.tolist(), kg.test.tolist(), list(kg.entities)) == (IDS, HELD_OUT, ENTITIES)

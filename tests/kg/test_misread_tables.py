@@ -196,7 +196,10 @@ def test_rows_that_differ_only_in_a_column_left_out_are_reported(names, read):
 
 def test_held_out_rows_that_differ_from_train_only_in_time_are_reported():
     train, test = [(*row, 2014) for row in LIKES], [(*LIKES[0], 2015)]
-    with pytest.warns(tkd.DataWarning, match="test, row 0: .* 1 held-out triples are in train"):
+    with (
+        pytest.warns(tkd.DataWarning, match="both in train and held out"),
+        pytest.warns(tkd.DataWarning, match="test, row 0: .* 1 held-out triples are in train"),
+    ):
         tkd.KnowledgeGraph.from_labelled(train, test=test, columns=(0, 1, 2))
 
 
@@ -320,7 +323,8 @@ def test_a_real_graph_in_another_order_is_reported(graph, order, data):
 def test_real_events_lose_their_times_and_ids_with_a_warning_of_each(data):
     with pytest.warns(tkd.DataWarning) as caught:
         kg = tkd.KnowledgeGraph.load(data / "kg/ICEWS14", columns=(0, 1, 2))
-    times, ids = (str(warning.message) for warning in caught)
+    times, ids, leaks = (str(warning.message) for warning in caught)
     assert "30,136 of 72,826 training rows are dropped as duplicates and " in times
+    assert "both in train and held out" in leaks
     assert "entity2id.txt and relation2id.txt are not read" in ids
     assert kg.train[0].tolist() == [4234, 1, 5284]

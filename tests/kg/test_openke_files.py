@@ -93,14 +93,12 @@ def test_any_spelling_of_the_path_serves(tmp_path):
         ("train2id.txt", "2\n1 2 0\n5 4 1\n", 3, "start at 1"),
         ("valid2id.txt", "1\n0 4 2\n", 2, "relation id 2 is out of range"),
         ("relation2id.txt", "2\na\t0\nb\t0\n", 3, "id 0 is given twice, here and on line 2"),
-        ("relation2id.txt", "2\na\t1\nb\t2\n", 3, "start at 1"),
         ("relation2id.txt", "", 1, "no labels"),
         ("relation2id.txt", "3\na\t0\nb\t1\n", 1, "count line says 3"),
-        ("relation2id.txt", "2\na\t0\nb\n", 3, "expected 2 fields .* found 1"),
-        ("relation2id.txt", "2\na\t0\nb\tc\t1\n", 3, "expected 2 fields .* found 3"),
+        ("relation2id.txt", "2\na\t0\nb\n", 3, "expected a label and an id, in 'b'"),
+        ("relation2id.txt", "2\na\t0\nb\tc\t1\n", 3, "found the text 'c'"),
         ("relation2id.txt", "2\na\t0\nb\t-1\n", 3, "negative"),
         ("relation2id.txt", "2\na\t0\nb\t1.0\n", 3, "decimal"),
-        ("relation2id.txt", "2\n0\ta\n1\tb\n", 2, "the label comes first"),
         ("relation2id.txt", b"2\na\t0\ncaf\xe9\t1\n", 3, "not utf-8 .* encoding="),
     ],
 )
@@ -159,8 +157,8 @@ def many_rows(separator):
 def test_plain_files_are_read_in_parts_without_the_sequential_reader(
     separator, end, part, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("torchkg_data.kg.formats.plain_ids._PART_BYTES", part)
-    monkeypatch.delattr("torchkg_data.kg.formats.id_files.text_blocks")
+    monkeypatch.setattr("torchkg_data.kg.ingest.readers.id_file._PART_BYTES", part)
+    monkeypatch.delattr("torchkg_data.kg.ingest.readers.id_file.text_blocks")
     expected, files = many_rows(separator)
     kg = load(tmp_path, files, lambda _, text: text.replace("\n", end))
     assert kg.valid.tolist() == expected.tolist()
@@ -179,7 +177,7 @@ def test_plain_files_are_read_in_parts_without_the_sequential_reader(
     ],
 )
 def test_a_fault_in_a_later_part_is_named_by_its_line(line, cause, tmp_path, monkeypatch):
-    monkeypatch.setattr("torchkg_data.kg.formats.plain_ids._PART_BYTES", 1000)
+    monkeypatch.setattr("torchkg_data.kg.ingest.readers.id_file._PART_BYTES", 1000)
     files = many_rows(" ")[1]
     files["valid2id.txt"] += f"\n{line}\n" + "0 0 0\n" * 9
     with pytest.raises(tkd.DataError, match=f"valid2id.txt, line 401: .*{cause}"):

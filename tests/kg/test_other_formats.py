@@ -12,7 +12,10 @@ import torch
 import torchkg_data as tkd
 from tests.kg.reference import labelled
 
-pytestmark = pytest.mark.filterwarnings("error::torchkg_data.DataWarning")
+# The random splits of a small graph overlap.
+pytestmark = pytest.mark.filterwarnings(
+    "error::torchkg_data.DataWarning", "ignore:.*both in train and held out"
+)
 load = tkd.KnowledgeGraph.load
 
 SIZES = {"disease": 7, "drug": 9, "protein": 12}  # The last entity of each type has no triple.

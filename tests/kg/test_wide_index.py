@@ -11,8 +11,8 @@ import torchkg_data as tkd
 from tests.helpers import epoch
 from tests.kg.reference import as_triples, mixed_graph
 from torchkg_data._runtime import _thread_pool
-from torchkg_data.kg.formats import array_file
 from torchkg_data.kg.index import answer_index
+from torchkg_data.kg.store import array_file
 
 
 def batches(kg):

@@ -5,6 +5,7 @@
 
 #include "core/thread_pool.hpp"
 #include "filling.hpp"
+#include "kg/id_map_text.hpp"
 #include "kg/id_text.hpp"
 #include "tfrecord/list_decoding.hpp"
 #include "tfrecord/survey.hpp"
@@ -27,7 +28,12 @@ void id_text(Bytes input) {
     std::vector<int32_t> triples(3 * lines), ids(lines);
     std::vector<int64_t> lengths(lines);
     check(parse_triples(text.data(), text.size(), triples.data()).consumed <= text.size());
-    check(parse_labels(text.data(), text.size(), ids.data(), lengths.data(), labels.data()).consumed <= text.size());
+    for (const uint8_t separator : {'\t', ',', ' '})
+        for (const bool label_first : {true, false}) {
+            const MapForm form{separator, label_first, true};
+            const Parsed parsed = parse_map(text.data(), text.size(), form, ids.data(), lengths.data(), labels.data());
+            check(parsed.consumed <= text.size());
+        }
 }
 
 void framing(Bytes input) {

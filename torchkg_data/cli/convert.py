@@ -2,8 +2,8 @@
 
 import argparse
 
-from torchkg_data.cli.load_flags import add_load_flags, load_arguments
-from torchkg_data.kg.formats.registry import format_named_by, writable_formats
+from torchkg_data.cli.load_flags import add_load_flags, load_options
+from torchkg_data.kg.export import WRITERS, format_named_by
 from torchkg_data.kg.graph import KnowledgeGraph
 
 
@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("target", help="a file, or a new folder")
     parser.add_argument(
         "--to",
-        choices=writable_formats(),
+        choices=WRITERS,
         help="by default the target's suffix says, or else saved",
     )
     parser.add_argument(
@@ -34,14 +34,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     format = flags.to or format_named_by(flags.target) or "saved"
-    if not flags.to and (flags.target.endswith("/") or format not in writable_formats()):
+    if not flags.to and (flags.target.endswith("/") or format not in WRITERS):
         raise ValueError(f"pass --to, to say in which format {flags.target} is to be written")
     how = {"by": flags.split_by, "relations": flags.split_relations, "keep_pairs": flags.keep_pairs}
     if any(how.values()) and not flags.split:
         raise ValueError("pass --split, with the shares to hold out")
     if flags.memory or flags.temp_dir:
         return _build(flags, format)
-    kg = KnowledgeGraph.load(flags.source, **load_arguments(flags))
+    kg = KnowledgeGraph.load(flags.source, **load_options(flags))
     if flags.split:
         if unknown := [name for name in flags.split_relations or () if name not in kg.relations]:
             raise ValueError(f"{flags.source} has no relation {unknown[0]!r}")
@@ -58,6 +58,6 @@ def _build(flags: argparse.Namespace, format: str) -> None:
         raise ValueError("--temp-dir has no effect without --memory")
     if format != "saved" or flags.split or flags.inverses:
         raise ValueError("--memory only writes a saved graph, without --split and --inverses")
-    options = {"temp_dir": flags.temp_dir, **load_arguments(flags)}
-    kg = KnowledgeGraph.build(flags.source, flags.target, flags.memory, **options)
+    where = flags.source, flags.target, flags.memory
+    kg = KnowledgeGraph.build(*where, temp_dir=flags.temp_dir, **load_options(flags))
     print(f"{flags.target}: {kg}")

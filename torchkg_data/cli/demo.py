@@ -8,7 +8,7 @@ import numpy as np
 
 from torchkg_data._runtime.progress import progress_bar
 from torchkg_data.cli.demo_model import TranslationModel
-from torchkg_data.cli.load_flags import add_load_flags, load_arguments
+from torchkg_data.cli.load_flags import add_load_flags, load_options
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.evaluation.ranking import evaluate_link_prediction
 from torchkg_data.kg.graph import KnowledgeGraph, graph_of
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     path = flags.graph
-    kg = lattice_graph() if path is None else KnowledgeGraph.load(path, **load_arguments(flags))
+    kg = lattice_graph() if path is None else KnowledgeGraph.load(path, **load_options(flags))
     if not len(kg.valid) and not len(kg.test) and len(kg.train) <= _MAX_SPLIT:
         # A graph with no triple to spare is ranked on its training triples.
         with contextlib.suppress(ValueError):

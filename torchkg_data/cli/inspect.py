@@ -5,9 +5,8 @@ import json
 
 from torchkg_data._io.opening import location
 from torchkg_data.cli.kinds import KINDS, kind_of
-from torchkg_data.cli.load_flags import add_load_flags, load_arguments
-from torchkg_data.kg.formats.options import LoadOptions
-from torchkg_data.kg.formats.source import Source
+from torchkg_data.cli.load_flags import add_load_flags, load_options
+from torchkg_data.kg.ingest.source import Source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
-    source = Source(location(flags.path), LoadOptions(**load_arguments(flags), progress=True))
+    source = Source(location(flags.path), load_options(flags), progress=True)
     summary = (KINDS.get(flags.format) or KINDS[kind_of(source)]).summarise(source)
     print(json.dumps(summary, indent=2) if flags.json else summary)

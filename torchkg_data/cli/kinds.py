@@ -11,10 +11,12 @@ from torchkg_data._io.report import Summary
 from torchkg_data._io.signatures import other_kind
 from torchkg_data.errors import DataError
 from torchkg_data.kg.columns import named_columns
-from torchkg_data.kg.formats.registry import read, recognise
-from torchkg_data.kg.formats.source import Source
-from torchkg_data.kg.formats.split_files import files_of
-from torchkg_data.kg.graph.summary import summarise
+from torchkg_data.kg.graph import KnowledgeGraph
+from torchkg_data.kg.ingest.options import options_of_tables
+from torchkg_data.kg.ingest.readers import FORMATS, TABLE_FORMATS
+from torchkg_data.kg.ingest.readers.base import recognised
+from torchkg_data.kg.ingest.readers.folder import FolderOfTables
+from torchkg_data.kg.ingest.source import Source
 from torchkg_data.measurements.reading import parse_row
 from torchkg_data.measurements.table import MeasurementTable
 from torchkg_data.text.formats import are_heads, is_conll
@@ -32,14 +34,13 @@ class Kind(NamedTuple):
 
 def kind_of(source: Source) -> str:
     """Return the first kind whose mark the data has, or else the first that it resembles."""
-    options = source.options
-    of_ids = options.ids or options.entities or options.relations
-    if options.format or options.describe_a_table or options.files or of_ids:
+    of_graphs = map(source.options.get, ("format", "files", "ids", "entities", "relations"))
+    if any(of_graphs) or options_of_tables(source.options):
         return "graph"
     if source.listing is not None:
         return _kind_of_folder(source, source.listing)
     files = matches(source.path)
-    file = Source(next(itertools.filterfalse(records.is_empty, files), files[0]), source.options)
+    file = source.at(next(itertools.filterfalse(records.is_empty, files), files[0]))
     if records.is_empty(file.path) and (file.path != source.path or file.head):
         return "tfrecord"  # Only records come as empty shards, or as an empty zlib stream.
     if marked := next((name for name, kind in KINDS.items() if kind.is_marked(file)), None):
@@ -55,16 +56,14 @@ def _kind_of_folder(folder: Source, listing: dict[str, str]) -> str:
         raise ValueError(f"{folder.path} is a folder of treebanks: name one, such as {banks[0]}")
     trains = (listing[name] for name in listing if "train" in name.lower() and name[-1] != "/")
     # Spark names the parts of TFRecord files as it names those of tables.
-    files = itertools.chain(trains, files_of(folder, "train").values())
-    is_graph = recognise(folder) and not any(map(records.is_tfrecord, files))
+    files = itertools.chain(trains, FolderOfTables(TABLE_FORMATS).train_files(folder).values())
+    is_graph = recognised(folder, FORMATS) and not any(map(records.is_tfrecord, files))
     if is_graph:
         return "graph"
     first = next(
         (path for name, path in listing.items() if name[0] not in "._" and name[-1] != "/"), None
     )
-    is_log = (
-        first and not records.is_tfrecord(first) and _resembles_log(Source(first, folder.options))
-    )
+    is_log = first and not records.is_tfrecord(first) and _resembles_log(folder.at(first))
     return "measurements" if is_log else "tfrecord"
 
 
@@ -82,7 +81,7 @@ def _is_named_conll(path: str) -> bool:
 
 
 def _is_marked_graph(file: Source) -> bool:
-    if (format := recognise(file)) and not format.is_fallback:
+    if (format := recognised(file, FORMATS)) and not format.is_fallback:
         return True
     return any(named_columns(line.replace('"', "").split(","), None) for line in _lines(file)[:20])
 
@@ -106,13 +105,17 @@ def _resembles_treebank(file: Source) -> bool:
     return has_heads or (has_words and is_conll(lines))
 
 
+def _graph_summary(source: Source) -> Summary:
+    return Summary(format="graph", **KnowledgeGraph.load(source.path, **source.options).summary())
+
+
 def _log_summary(source: Source) -> Summary:
-    table = MeasurementTable.load(source.path, encoding=source.options.encoding)
+    table = MeasurementTable.load(source.path, encoding=source.options["encoding"])
     return Summary(format="measurements", **table.summary())
 
 
 def _treebank_summary(source: Source, format: str | None = None) -> Summary:
-    return Treebank.load(source.path, format=format, encoding=source.options.encoding).summary()
+    return Treebank.load(source.path, format=format, encoding=source.options["encoding"]).summary()
 
 
 KINDS = {
@@ -127,8 +130,5 @@ KINDS = {
         resembles=_resembles_treebank,
     ),
     "conllx": Kind(lambda source: _treebank_summary(source, "conllx")),
-    "graph": Kind(
-        lambda source: Summary(format="graph", **summarise(read(source.path, source.options))),
-        is_marked=_is_marked_graph,
-    ),
+    "graph": Kind(_graph_summary, is_marked=_is_marked_graph),
 }

@@ -10,7 +10,6 @@ from torch import Tensor
 from torchkg_data._runtime.arguments import choice, flag, integer
 from torchkg_data._runtime.extras import require
 from torchkg_data._runtime.threads import thread_count
-from torchkg_data.kg.formats.writing import require_distinct_labels
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
 from torchkg_data.kg.sampling import negative_sampler as sampler
 from torchkg_data.kg.triples import SPLITS, Triples
@@ -35,7 +34,7 @@ def to_triples_factory(kg: KnowledgeGraph, split: str = "train", **options: Any)
             "a TriplesFactory has no place for times. To drop them, pass KnowledgeGraph(kg.train, "
             "kg.valid, kg.test, entities=kg.entities, relations=kg.relations)"
         )
-    require_distinct_labels(data)
+    data.require_distinct_labels()
     triples = torch.tensor(data.splits[choice("split", split, SPLITS)], dtype=torch.int64)
     entities, relations = (dict(zip(own, itertools.count())) for own in (kg.entities, kg.relations))
     return pykeen.triples.TriplesFactory(triples, entities, relations, **options)

@@ -1,4 +1,4 @@
-"""The arrays of a graph, which the formats, the samplers and `KnowledgeGraph` all share."""
+"""The arrays of a graph, which the pipeline, the samplers and `KnowledgeGraph` all share."""
 
 import hashlib
 from collections.abc import Mapping
@@ -12,9 +12,9 @@ from torchkg_data.errors import DataError
 from torchkg_data.kg.entity_types import EntityTypes
 from torchkg_data.kg.facts import Extra, Facts, Times
 from torchkg_data.kg.index.adjacency import Adjacency, build_adjacency
-from torchkg_data.kg.index.answer_index import AnswerIndex, build_index, id_counts, without_repeats
+from torchkg_data.kg.index.answer_index import AnswerIndex, build_index, id_counts
 from torchkg_data.kg.triples import ENTITIES, MAX_IDS, SPLITS, Triples, check_range, read_only
-from torchkg_data.vocabulary import Vocabulary
+from torchkg_data.vocabulary import Vocabulary, first_repeat
 
 _DAMAGED = "the saved graph is damaged"
 
@@ -23,7 +23,7 @@ _DAMAGED = "the saved graph is damaged"
 class GraphData:
     """The splits and the labels of a graph, with indexes and digests that are made on first use.
 
-    The training triples are distinct. The arrays become read-only, and are not copied.
+    Once a graph is finished, its training triples are distinct and its arrays are read-only.
     """
 
     splits: dict[str, Triples]
@@ -42,28 +42,26 @@ class GraphData:
     candidates: dict[str, dict[str, NDArray[np.int32]]] = field(default_factory=dict)  # By side.
     types: EntityTypes | None = None
     literals: int | None = None  # This many statements of RDF were left out.
-    layout: dict[str, Any] | None = None  # See formats/layout.py.
+    layout: dict[str, Any] | None = None  # See ingest/layout.py.
     adjacencies: dict[tuple[str, int], Adjacency] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        absent = np.empty((0, 3), self.train.dtype)
-        self.splits = {name: read_only(self.splits.get(name, absent)) for name in SPLITS}
+        absent = np.empty((0, 3), next(iter(self.splits.values())).dtype)
+        self.splits = {name: self.splits.get(name, absent) for name in SPLITS}
         if self.times is not None:
-            self.times, no_ids = read_only(self.times), np.empty(0, np.int64)
-            self.time_ids = {name: read_only(self.time_ids.get(name, no_ids)) for name in SPLITS}
-        if self.types is not None:
-            self.types = self.types._replace(ids=read_only(self.types.ids))
+            self.time_ids = {
+                name: self.time_ids.get(name, np.empty(0, np.int64)) for name in SPLITS
+            }
         no_rows = {name: values[:0] for name, values in self.extra.get("train", {}).items()}
         self.extra = {name: self.extra.get(name, no_rows) for name in SPLITS}
 
-    @classmethod
-    def deduplicated(
-        cls, splits: dict[str, Triples], entities: Vocabulary, relations: Vocabulary, progress: bool
-    ) -> "GraphData":
-        """Make a graph from checked ids whose training triples may repeat. It takes `splits`."""
-        rows = len(splits["train"])
-        splits["train"] = without_repeats(Facts(splits["train"]), progress=progress).triples
-        return cls(splits, entities, relations, rows - len(splits["train"]))
+    def frozen(self) -> "GraphData":
+        """Make the arrays that users can reach read-only, and return this object."""
+        self.splits = {name: read_only(rows) for name, rows in self.splits.items()}
+        self.time_ids = {name: read_only(ids) for name, ids in self.time_ids.items()}
+        self.times = None if self.times is None else read_only(self.times)
+        self.types = self.types and self.types._replace(ids=read_only(self.types.ids))
+        return self
 
     def facts(self, split: str = "train") -> Facts:
         return Facts(self.splits[split], self.time_ids.get(split), self.extra[split])
@@ -103,6 +101,13 @@ class GraphData:
                 f"at most {MAX_IDS:,} entities and relations can be used, and the graph has "
                 f"{self.sizes[0]:,} and {self.sizes[1]:,}. Number the ids from 0 without gaps"
             )
+
+    def require_distinct_labels(self) -> None:
+        for kind, labels in (("entities", self.entities), ("relations", self.relations)):
+            if (label := first_repeat(labels)) is not None:
+                raise DataError(
+                    f"two {kind} have one label, {label!r}, so a table would merge them"
+                )
 
     def checked(self, *splits: str) -> "GraphData":
         """Check the ids of these splits, or of all, and return this object.

@@ -24,6 +24,14 @@ def typed_labels(types: Any, names: Any) -> Any:
     return pc.binary_join_element_wise(types, names, pa.scalar(SEPARATOR, pa.large_string()))
 
 
+def typed_vocabulary(types: list[str], parts: list[Vocabulary]) -> Vocabulary:
+    """Join the entities of each type end to end."""
+    import pyarrow as pa
+
+    pairs = zip(pa.array(types, pa.large_string()), parts, strict=True)
+    return from_arrow(pa.concat_arrays([typed_labels(kind, to_arrow(own)) for kind, own in pairs]))
+
+
 def types_and_names(entities: Vocabulary) -> tuple[Any, Any]:
     """Take the labels of typed entities apart, into two Arrow arrays."""
     import pyarrow.compute as pc

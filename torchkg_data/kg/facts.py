@@ -31,6 +31,9 @@ class Facts:
         extra = {name: values.take(rows) for name, values in self.extra.items()}
         return Facts(self.triples.take(rows, 0), times, extra)
 
+    def without_extra(self) -> "Facts":
+        return Facts(self.triples, self.times)
+
     def keyed(self, column: int = RELATION) -> Triples:
         """Return triples whose `column` stands for the pair of its id and the fact's time.
 

@@ -15,8 +15,10 @@ Triples = NDArray[np.signedinteger[Any]]
 
 HEAD, RELATION, TAIL = range(3)
 ENTITIES = (HEAD, TAIL)
+ID_COLUMNS = (slice(0, 3, 2), slice(1, 2))  # These hold the entities, and the relations.
 COLUMNS = ("head", "relation", "tail")
 SPLITS = ("train", "valid", "test")
+NEGATIVES = {split: f"{split}_negatives" for split in SPLITS}  # These name a split's false triples.
 # These patterns match the words by which files and columns name each split.
 SPLIT_WORDS = {"train": "train(ing)?", "valid": "valid(ation)?|val|dev", "test": "test(ing)?"}
 
@@ -86,9 +88,11 @@ def in_parts(rows: NDArray[Any]) -> Iterator[NDArray[Any]]:
 def largest_ids(triples: NDArray[np.integer[Any]]) -> tuple[int, int, int]:
     """Return the largest head, relation and tail. Each is -1 if there are no rows."""
     largest = [-1, -1, -1]
-    # Each part stays in the cache while its three columns are read.
-    for at in range(0, len(triples), 1 << 15):
-        part = triples[at : at + (1 << 15)]
+    for part in in_parts(triples) if len(triples) else ():
+        # NumPy uses vector instructions only along long rows, so 256 triples make one row.
+        if whole := len(part) - len(part) % 256:
+            folded = part[:whole].reshape(-1, 3 * 256).max(0).reshape(-1, 3)
+            part = np.concatenate([folded, part[whole:]])
         largest = [max(largest[column], int(part[:, column].max())) for column in range(3)]
     return largest[HEAD], largest[RELATION], largest[TAIL]
 
@@ -98,7 +102,11 @@ def first_out_of_range(
 ) -> tuple[int, int] | None:
     """Return the row and column of the first id that is negative or too large."""
     limits = (entities, relations, entities)
-    if all(map(int.__lt__, largest_ids(triples), limits)) and triples.min(initial=0) >= 0:
+    # As an unsigned number, a negative id is above all that its own type can hold.
+    unsigned, top = triples.view(triples.dtype.str.replace("i", "u")), np.iinfo(triples.dtype).max
+    if all(
+        id < min(limit, top + 1) for id, limit in zip(largest_ids(unsigned), limits, strict=True)
+    ):
         return None
     first = 0
     for part in in_parts(triples):

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
-from inspect import signature
 from pathlib import Path
 from typing import Any, Literal, cast
 
@@ -17,7 +16,8 @@ from torchkg_data.kg.evaluation.queries import LinkPredictionDataset, default_ba
 from torchkg_data.kg.evaluation.ranking import RankAccumulator, Ties
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
 from torchkg_data.kg.graph.given import as_array
-from torchkg_data.kg.graph.inverses import has_inverses
+from torchkg_data.kg.ingest.options import OPTIONS, LoadOptions
+from torchkg_data.kg.inverses import has_inverses
 from torchkg_data.kg.sampling.one_to_many import OneToManyDataset
 from torchkg_data.kg.sampling.subgraphs import SubgraphDataset
 from torchkg_data.kg.triples import SPLITS
@@ -35,7 +35,7 @@ _DATASETS: dict[str, Callable[..., BatchDataset[Any]]] = {
 _OF_EVALUATION = ("candidates", "eval_side", "eval_filtered", "eval_filter_by", "eval_pools")
 
 
-class _Options(CommonOptions, total=False):
+class _Options(CommonOptions, LoadOptions, total=False):
     threads: int | None
     neg_ent: int
     neg_rel: int
@@ -63,22 +63,6 @@ class _Options(CommonOptions, total=False):
     eval_pools: str | Path | None
     ks: list[int]
     ties: Ties
-    columns: list[str] | list[int] | None
-    delimiter: str | None
-    header: bool | None
-    quoted: bool | None
-    skip_rows: int
-    encoding: str | None
-    format: str | None
-    files: dict[str, str | list[str]] | None
-    entities: Any
-    relations: Any
-    grow: bool
-    ids: bool
-    time: int | str | None
-    types: list[int | str] | None
-    truth: int | str | None
-    extra: list[int | str]
 
 
 class KGDataModule(DataModule):
@@ -131,7 +115,7 @@ class KGDataModule(DataModule):
         def taken(names: Collection[str]) -> dict[str, Any]:
             return {n.removeprefix("eval_"): given.pop(n) for n in options if n in names}
 
-        self._load_options = taken(signature(KnowledgeGraph.load).parameters.keys() - {"progress"})
+        self._load_options = taken(OPTIONS)
         self._eval_options, self._rank_options = taken(_OF_EVALUATION), taken(("ks", "ties"))
         if "split" in given:
             raise TypeError("a datamodule chooses each split. For a loss, pass validation='loss'")

@@ -1,11 +1,10 @@
-// Parses the lines of OpenKE's id files. A parser stops at a bad line, and Python then says what is wrong.
+// Parses OpenKE's lines of three ids. The parser stops at a bad line, and Python then says what is wrong.
 //
 // The text is UTF-8, and every line ends in '\n', including the last.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 #include <initializer_list>
 
 #include "core/bytes.hpp"
@@ -70,10 +69,8 @@ TKD_INLINE const uint8_t* read_usual_line(const uint8_t* at, uint8_t separator, 
     return at - 1;
 }
 
-// Turns lines of `head tail relation` into rows of head, relation, tail. `out` must have a row for each line. A line
-// is also bad if an id is not below the number of entities or of relations.
-inline Parsed parse_triples(const uint8_t* text, uint64_t size, int32_t* out, uint32_t entities = 1U << 31,
-                            uint32_t relations = 1U << 31) {
+// Turns lines of `head tail relation` into rows of head, relation, tail. `out` must have a row for each line.
+inline Parsed parse_triples(const uint8_t* text, uint64_t size, int32_t* out) {
     uint64_t rows = 0;
     uint8_t separator = ' ';
     for (const uint8_t *at = text, *end = text + size; at < end; ++at) {
@@ -88,48 +85,8 @@ inline Parsed parse_triples(const uint8_t* text, uint64_t size, int32_t* out, ui
                 while (is_separator(*at)) ++at;
             }
         }
-        if (*at != '\n' || uint32_t(std::max(row[0], row[2])) >= entities || uint32_t(row[1]) >= relations)
-            return {rows, uint64_t(line - text)};
+        if (*at != '\n') return {rows, uint64_t(line - text)};
         ++rows;
-    }
-    return {rows, size};
-}
-
-// Copies the label that precedes `id` to `out`, and returns the end of the copy, or null if there is no single label.
-// A tab is the only character that a label never holds. So if a tab precedes the id, commas and quotes belong to the
-// label. Otherwise the label may be in quotes, as a spreadsheet writes a label that has a comma.
-inline uint8_t* copy_label(const uint8_t* begin, const uint8_t* id, uint8_t* out) {
-    const uint8_t* end = id;
-    while (end > begin && (end[-1] == ' ' || end[-1] == '\t')) --end;
-    const bool tabbed = std::find(end, id, '\t') != id;
-    const bool csv = !tabbed && end > begin && is_separator(end[-1]);
-    while (csv && end > begin && is_separator(end[-1])) --end;
-    if (end == id) return nullptr;
-    while (end > begin && end[-1] == ' ') --end;
-    while (begin < end && (*begin == ' ' || *begin == '\t')) ++begin;
-    if (begin == end || std::memchr(begin, '\t', end - begin)) return nullptr;
-    const bool quoted = csv && end - begin > 2 && *begin == '"' && end[-1] == '"';
-    if (!quoted) return std::copy(begin, end, out);
-    for (++begin, --end; begin < end; ++begin) {
-        *out++ = *begin;
-        if (begin[0] == '"' && begin[1] == '"') ++begin;
-    }
-    return out;
-}
-
-// Parses lines of `label id`. `ids` and `lengths` must have room for each line, and `labels` for the whole text.
-inline Parsed parse_labels(const uint8_t* text, uint64_t size, int32_t* ids, int64_t* lengths, uint8_t* labels) {
-    uint64_t rows = 0;
-    for (const uint8_t *line = text, *newline; line < text + size; line = newline + 1) {
-        newline = static_cast<const uint8_t*>(std::memchr(line, '\n', text + size - line));
-        const uint8_t* id = newline;
-        while (id > line && is_separator(id[-1])) --id;
-        if (id == line) continue;
-        while (id > line && is_digit(id[-1])) --id;
-        uint8_t* end = copy_label(line, id, labels);
-        if (!end || !read_id(id, ids[rows])) return {rows, uint64_t(line - text)};
-        lengths[rows++] = end - labels;
-        labels = end;
     }
     return {rows, size};
 }

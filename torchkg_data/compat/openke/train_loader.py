@@ -8,9 +8,17 @@ from typing import TYPE_CHECKING, Any
 from torchkg_data._io.opening import PathLike
 from torchkg_data._runtime.arguments import choice, flag, integer, seed_value
 from torchkg_data._runtime.threads import thread_count
-from torchkg_data.kg.formats.id_files import IdFile
-from torchkg_data.kg.formats.openke import ENTITY_FILE, RELATION_FILE, TRIPLE_FILES, read_openke
 from torchkg_data.kg.graph import KnowledgeGraph, graph_of
+from torchkg_data.kg.ingest import pipeline
+from torchkg_data.kg.ingest.options import DEFAULTS
+from torchkg_data.kg.ingest.readers.openke import (
+    ENTITY_FILE,
+    RELATION_FILE,
+    TRIPLE_FILES,
+    contents_of,
+)
+from torchkg_data.kg.ingest.source import Source
+from torchkg_data.kg.ingest.workspace.memory import MemoryWorkspace
 from torchkg_data.kg.sampling.negative_sampler import (
     MAX_NEGATIVES,
     NegativeSampler,
@@ -144,10 +152,11 @@ class TrainDataLoader:
                     raise ValueError(f"give {attribute}, or an in_path that holds {name}")
                 implied[attribute] = os.path.join(self.in_path, name)
         triples, entities, relations = (
-            IdFile(os.fsdecode(implied.get(attribute) or getattr(self, attribute)), progress=True)
+            Source(os.fsdecode(implied.get(attribute) or getattr(self, attribute)), DEFAULTS, True)
             for attribute in _FILES
         )
-        return graph_of(read_openke({"train": triples}, entities, relations))
+        contents = contents_of({"train": triples}, entities, relations)
+        return graph_of(pipeline.run(contents, MemoryWorkspace(progress=True)))
 
     def _make_sampler(self, graph: KnowledgeGraph, mode: str) -> tuple[NegativeSampler, int]:
         settings = SamplerSettings(

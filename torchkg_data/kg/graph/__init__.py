@@ -1,4 +1,4 @@
-"""`KnowledgeGraph`, and what it does with its triples: splitting, inverses, summaries and plots."""
+"""`KnowledgeGraph`, and what it does with its triples: building, splitting, summaries and plots."""
 
 from torchkg_data._migrations import moved_names
 from torchkg_data.kg.graph.knowledge_graph import KnowledgeGraph, data_of, graph_of

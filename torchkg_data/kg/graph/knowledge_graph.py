@@ -1,22 +1,23 @@
 """The public class of a knowledge graph."""
 
-import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Literal, SupportsIndex
+
+from typing_extensions import Unpack
 
 from torchkg_data._io.opening import PathLike, location
 from torchkg_data._migrations import graph_state
 from torchkg_data._runtime.arguments import choice, flag, seed_value
 from torchkg_data._runtime.progress import progress_bar
 from torchkg_data.errors import warn
+from torchkg_data.kg import export, inverses
 from torchkg_data.kg.data import GraphData
-from torchkg_data.kg.formats import registry, saved
-from torchkg_data.kg.formats.assembling import graph_of_tables
-from torchkg_data.kg.formats.options import LoadOptions
-from torchkg_data.kg.formats.tables import MemoryTable
-from torchkg_data.kg.graph import extending, inverses, splitting
-from torchkg_data.kg.graph.from_ids import graph_of_ids
+from torchkg_data.kg.graph import splitting
 from torchkg_data.kg.graph.view import GraphView
+from torchkg_data.kg.ingest import pipeline
+from torchkg_data.kg.ingest.options import FileOptions, LabelOptions, LoadOptions, checked_options
+from torchkg_data.kg.ingest.workspace.memory import MemoryWorkspace
+from torchkg_data.kg.store import graph_file
 from torchkg_data.kg.triples import SPLITS
 
 
@@ -53,69 +54,29 @@ class KnowledgeGraph(GraphView):
         progress: bool = True,
     ) -> None:
         counts, labels = (num_entities, num_relations), (entities, relations)
-        self._data = graph_of_ids((train, valid, test), counts, labels, progress)
+        data = pipeline.from_ids((train, valid, test), counts, labels, MemoryWorkspace(progress))
+        self._data = data.frozen()
 
     @classmethod
     def load(
         cls,
         path: PathLike | Mapping[str, Any],
         *,
-        columns: Sequence[str] | Sequence[int] | None = None,
-        delimiter: str | None = None,
-        header: bool | None = None,
-        quoted: bool | None = None,
-        skip_rows: int = 0,
-        encoding: str | None = None,
-        format: str | None = None,
-        files: Mapping[str, str | Sequence[str]] | None = None,
-        entities: Any = None,
-        relations: Any = None,
-        grow: bool = False,
-        ids: bool = False,
-        time: str | int | None = None,
-        types: Sequence[str | int] | None = None,
-        truth: str | int | None = None,
-        extra: Sequence[str | int] = (),
-        verify: bool = False,
         progress: bool = True,
+        **options: Unpack[LoadOptions],
     ) -> "KnowledgeGraph":
         """Read a saved graph, a table of triples, RDF, or a folder such as OpenKE's or OGB's.
 
-        What is left as None is detected. If it cannot be, a DataError names the argument to pass.
+        What no option settles is detected. If it cannot be, a DataError names the option to pass.
 
         Args:
             path: A file or a folder, local or by fsspec URL. Tables and id files may be gzipped.
                 The dict that OGB's `get_edge_split()` returns serves too.
-            columns: The names or the positions of a table's head, relation and tail.
-            delimiter: The tab, comma, semicolon, space or "|" between the fields of a table.
-            header: Whether the first row of a table names its columns.
-            quoted: Whether a pair of quotes encloses a field. If False, quotes are text.
-            skip_rows: The number of lines to skip at the top of each table.
-            encoding: The encoding of text that is neither UTF-8 nor marked as UTF-16.
-            format: The name of a format, such as "csv", "parquet", "openke" or "saved". For a
-                folder, a table's format applies to each table.
-            files: The names of a folder's tables for any of the splits, such as
-                `{"train": ["train.txt", "facts.txt"]}`. The other splits are found by their names.
-            entities: The ids to keep: a `Vocabulary`, a list of labels, a dict from label to id, or
-                the path of a map or of a graph. A label that it lacks is a `DataError`.
-            relations: The ids to keep for the relations, in any of those forms.
-            grow: Give an unknown label the next id instead.
-            ids: Keep the files' own ids, and follow the maps beside them, such as entity2id.txt.
-            time: The column of each fact's time: whole numbers, or ISO dates or timestamps. Like
-                the next three, it is given by its name or by its position from 0.
-            types: The columns of the head's type and of the tail's. An entity's label is then
-                its type and its name, as in "gene::TP53".
-            truth: A column in which -1, 0 or false moves a row to `negatives`.
-            extra: More columns to keep, for `column`. Of repeated rows, the first gives the values.
-            verify: Whether to read all of a saved graph and check its checksums.
             progress: Whether slow reading shows a progress bar.
+            options: The format, the layout of the tables, and the ids to keep.
         """
-        of_tables = (columns, delimiter, header, quoted, skip_rows, encoding)
-        of_ids, beside = (entities, relations, grow, ids), (time, types, truth, extra)
-        options = LoadOptions(*of_tables, format, verify, progress, files, *of_ids, *beside)
-        if isinstance(path, Mapping):
-            return graph_of(registry.read_dicts(path, options), cls)
-        return graph_of(registry.read(location(path), options), cls)
+        data = pipeline.load(path, checked_options(options), MemoryWorkspace(progress))
+        return graph_of(data, cls)
 
     @classmethod
     def build(
@@ -126,7 +87,7 @@ class KnowledgeGraph(GraphView):
         *,
         temp_dir: PathLike | None = None,
         progress: bool = True,
-        **options: Any,
+        **options: Unpack[LoadOptions],
     ) -> "KnowledgeGraph":
         """Turn files that are larger than the memory into a saved graph, and return it, mapped.
 
@@ -142,18 +103,10 @@ class KnowledgeGraph(GraphView):
             progress: Whether each slow stage shows a progress bar.
             options: Those of `load`.
         """
-        from torchkg_data.kg.building.builder import build
+        from torchkg_data.kg.graph.building import build
 
-        if unknown := options.keys() - inspect.signature(cls.load).parameters.keys():
-            raise TypeError(f"build and load have no option {min(unknown)!r}")
         folder = None if temp_dir is None else location(temp_dir)
-        build(
-            location(source),
-            location(path),
-            memory,
-            folder,
-            LoadOptions(**options, progress=progress),
-        )
+        build(location(source), location(path), memory, folder, checked_options(options), progress)
         return cls.load(path, format="saved", progress=progress)
 
     @classmethod
@@ -163,16 +116,8 @@ class KnowledgeGraph(GraphView):
         valid: Any = None,
         test: Any = None,
         *,
-        columns: Sequence[str] | Sequence[int] | None = None,
-        entities: Any = None,
-        relations: Any = None,
-        grow: bool = False,
-        ids: bool = False,
-        time: str | int | None = None,
-        types: Sequence[str | int] | None = None,
-        truth: str | int | None = None,
-        extra: Sequence[str | int] = (),
         progress: bool = True,
+        **options: Unpack[LabelOptions],
     ) -> "KnowledgeGraph":
         """Make a graph from tables of labels. By default, ids follow the labels' sorted order.
 
@@ -181,44 +126,24 @@ class KnowledgeGraph(GraphView):
                 or an integer.
             valid: The validation triples, in any of those forms.
             test: The test triples, in any of those forms.
-            columns: The names or the positions of the head, relation and tail.
-            entities: The ids to keep for the entities, as in `load`.
-            relations: The ids to keep for the relations.
-            grow: Give an unknown label the next id.
-            ids: Take whole numbers for the ids themselves.
-            time: The column of each fact's time, as in `load`.
-            types: The columns of the head's type and of the tail's.
-            truth: A column that marks false triples.
-            extra: More columns to keep.
             progress: Whether slow work shows a progress bar.
+            options: The columns and the ids to keep, as in `load`.
 
         Examples:
             >>> kg = KnowledgeGraph.from_labelled([("Paris", "in", "France")])
             >>> kg.train.tolist(), list(kg.entities)
             ([[1, 0, 0]], ['France', 'Paris'])
         """
-        options = LoadOptions(
-            columns,
-            progress=progress,
-            entities=entities,
-            relations=relations,
-            grow=grow,
-            ids=ids,
-            time=time,
-            types=types,
-            truth=truth,
-            extra=extra,
-        )
-        given: tuple[Any, ...] = ([] if train is None else train, valid, test)
-        tables = {
-            split: [MemoryTable(split, options, table)]
-            for split, table in zip(SPLITS, given, strict=True)
-            if table is not None
-        }
-        return graph_of(graph_of_tables(tables, registry.with_vocabularies(options)), cls)
+        tables, checked = (train, valid, test), checked_options(options, LabelOptions)
+        return graph_of(pipeline.from_labelled(tables, checked, MemoryWorkspace(progress)), cls)
 
     def extend(
-        self, rows: Any, split: str = "train", *, progress: bool = True, **options: Any
+        self,
+        rows: Any,
+        split: str = "train",
+        *,
+        progress: bool = True,
+        **options: Unpack[FileOptions],
     ) -> "KnowledgeGraph":
         """Return a graph with more rows. No id changes, and new labels get the next ids.
 
@@ -234,8 +159,8 @@ class KnowledgeGraph(GraphView):
             >>> list(kg.extend([("Lyon", "in", "France")]).entities)
             ['France', 'Paris', 'Lyon']
         """
-        split = choice("split", split, SPLITS)
-        return graph_of(extending.extend(self._data.checked(), rows, split, options, progress))
+        split, work = choice("split", split, SPLITS), MemoryWorkspace(progress)
+        return graph_of(pipeline.extend(self._data.checked(), rows, split, options, work))
 
     def split(
         self,
@@ -292,7 +217,7 @@ class KnowledgeGraph(GraphView):
             path: The file to write. An old file is replaced in one step.
             progress: Whether slow writing shows a progress bar.
         """
-        registry.write(self._data.checked(), location(path), "saved", progress)
+        export.write(self._data.checked(), location(path), "saved", progress)
 
     def export(self, path: PathLike, format: str | None = None, *, progress: bool = True) -> None:
         """Write the graph for other programs.
@@ -303,12 +228,12 @@ class KnowledgeGraph(GraphView):
             format: "csv", "tsv", "parquet" or "openke". By default, the suffix of `path` says.
             progress: Whether slow writing shows a progress bar.
         """
-        format = registry.format_named_by(location(path)) if format is None else format
-        registry.write(self._data.checked(), location(path), format, progress)
+        format = export.format_named_by(location(path)) if format is None else format
+        export.write(self._data.checked(), location(path), format, progress)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         # If the file holds another graph by now, the arrays themselves are pickled.
-        if self._data.mapped_file and not saved.holds(*self._data.mapped_file):
+        if self._data.mapped_file and not graph_file.holds(*self._data.mapped_file):
             self._data.mapped_file = None
         if self._data.mapped_file is None:
             return super().__reduce_ex__(protocol)
@@ -316,18 +241,18 @@ class KnowledgeGraph(GraphView):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(graph_state(state, GraphData))
-        self._data.__post_init__()  # Unpickled arrays are writeable.
+        self._data.frozen()  # Unpickled arrays are writeable.
 
 
 def _open_saved(kind: type[KnowledgeGraph], path: str, fingerprint: str) -> KnowledgeGraph:
     """Unpickle a mapped graph."""
-    return graph_of(saved.load(path, fingerprint, verify=False, progress=False), kind)
+    return graph_of(graph_file.load(path, False, False, fingerprint), kind)
 
 
 def graph_of(data: GraphData, kind: type[KnowledgeGraph] = KnowledgeGraph) -> KnowledgeGraph:
     """Wrap a graph's data in the public class, or in a user's subclass of it."""
     graph = kind.__new__(kind)
-    graph._data = data
+    graph._data = data.frozen()
     return graph
 
 

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from torchkg_data.kg.data import GraphData
-from torchkg_data.kg.facts import Facts, concatenated
+from torchkg_data.kg.facts import Facts
 from torchkg_data.kg.graph.lookups import contains
-from torchkg_data.kg.triples import ENTITIES, HEAD, RELATION, Triples, counts_of
+from torchkg_data.kg.index.overlap import are_among
+from torchkg_data.kg.triples import ENTITIES, HEAD, RELATION, counts_of
 
 _KINDS = ("1-1", "1-N", "N-1", "N-N")
 _MANY = 1.5  # A side is N if its queries average this many answers (Bordes et al., 2013).
@@ -54,14 +55,10 @@ def _median_and_largest_degree(data: GraphData) -> tuple[float, int]:
 
 def _leaks(data: GraphData) -> list[int]:
     """Count the test facts that are in train, and those whose reverse is, at the same time."""
-    known, test = data.train, data.splits["test"]
+    test, times = data.splits["test"], data.time_ids.get("test")
     if ("train", HEAD) in data.adjacencies:
-        times = data.time_ids.get("test")
         return [int(contains(data, own, "train", times).sum()) for own in (test, test[:, ::-1])]
-    if data.times is not None:
-        parts = [Facts(data.splits[s], data.time_ids[s]) for s in ("train", "test")]
-        known, test = np.split(concatenated(parts).keyed(), [len(known)])
-    return [_count_among(own, known) for own in (test, test[:, ::-1])]
+    return [int(are_among(Facts(own, times), data.facts()).sum()) for own in (test, test[:, ::-1])]
 
 
 def summarise(data: GraphData, progress: bool = True) -> dict[str, Any]:
@@ -121,16 +118,3 @@ def _types(data: GraphData) -> dict[str, Any]:
     largest = np.argsort(-sizes, kind="stable")[:_TYPES_SHOWN]
     listed = [{"type": data.types.names.label(id), "entities": int(sizes[id])} for id in largest]
     return {"types": len(sizes), "largest_types": listed}
-
-
-def _count_among(triples: Triples, others: Triples) -> int:
-    """Count the `triples` that are in `others`. A Bloom filter picks the few rows to compare."""
-    weights = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64)
-    shift = np.uint64(64 - min(28, len(triples).bit_length() + 6))
-    wanted = np.zeros(1 << 64 - int(shift), bool)
-    wanted[triples.astype(np.uint64) @ weights >> shift] = True
-    near: set[tuple[int, ...]] = set()
-    for at in range(0, len(others) if len(triples) else 0, _ROWS):
-        part = others[at : at + _ROWS]
-        near.update(map(tuple, part[wanted[part.astype(np.uint64) @ weights >> shift]].tolist()))
-    return sum(tuple(triple) in near for triple in triples.tolist())

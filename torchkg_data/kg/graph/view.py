@@ -6,6 +6,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
+from typing_extensions import Unpack
 
 from torchkg_data._io.report import Summary
 from torchkg_data._runtime.arguments import choice, integer, seed_value
@@ -13,11 +14,14 @@ from torchkg_data._runtime.threads import thread_count
 from torchkg_data.kg.batches import Subgraph
 from torchkg_data.kg.columns import TIME
 from torchkg_data.kg.data import GraphData
-from torchkg_data.kg.formats import later_rows, writing
+from torchkg_data.kg.export.columns import columns_of, values_of
 from torchkg_data.kg.graph import lookups, plots, summary
 from torchkg_data.kg.graph.given import ids_below, like
 from torchkg_data.kg.graph.neighbourhoods import Neighbourhoods, checked_fanouts
 from torchkg_data.kg.index.answer_table import Side
+from torchkg_data.kg.ingest import pipeline
+from torchkg_data.kg.ingest.options import FileOptions
+from torchkg_data.kg.ingest.workspace.memory import MemoryWorkspace
 from torchkg_data.kg.triples import SPLITS, Triples, read_only
 from torchkg_data.vocabulary import Vocabulary
 
@@ -115,12 +119,15 @@ class GraphView:
         found = self._data.negatives.get(choice("split", split, SPLITS))
         return read_only(found.triples) if found else self.train[:0]
 
-    def encode(self, rows: Any, **options: Any) -> Triples:
+    def encode(
+        self, rows: Any, *, progress: bool = False, **options: Unpack[FileOptions]
+    ) -> Triples:
         """Return the ids [N, 3] of each row's triple. An unknown label is a `DataError`.
 
         Args:
             rows: A table in memory or the path of one, laid out as the graph's own table was, or as
                 `to_arrow` lays it out.
+            progress: Whether slow reading shows a progress bar.
             options: Those of `load` that say how to read a table, if it has another layout.
 
         Examples:
@@ -129,7 +136,7 @@ class GraphView:
             >>> kg.encode([("France", "in", "Paris")]).tolist()
             [[0, 0, 1]]
         """
-        return later_rows.encode(self._data.checked(), rows, options)
+        return pipeline.encode(self._data.checked(), rows, options, MemoryWorkspace(progress))
 
     def contains(
         self, triples: Any, splits: str | Sequence[str] = ("train",), *, times: Any = None
@@ -241,8 +248,8 @@ class GraphView:
         import pyarrow as pa
 
         facts = self._data.checked().facts(choice("split", split, SPLITS))
-        columns = writing.columns_of(self._data, facts)
-        return pa.table(writing.values_of(columns.values()), list(columns))
+        columns = columns_of(self._data, facts)
+        return pa.table(values_of(columns.values()), list(columns))
 
     def to_pandas(self, split: str = "train") -> Any:
         """Return a split as a data frame of labels, with the columns of `to_arrow`.

@@ -8,7 +8,7 @@ from torchkg_data.errors import warn
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.facts import Facts, concatenated
 from torchkg_data.kg.graph.given import as_facts, split_names
-from torchkg_data.kg.graph.inverses import has_inverses, inverted
+from torchkg_data.kg.inverses import has_inverses, inverted
 from torchkg_data.kg.triples import RELATION
 
 

@@ -12,9 +12,9 @@ from torchkg_data._runtime.progress import with_progress
 from torchkg_data._runtime.threads import thread_count
 from torchkg_data.errors import warn
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
-from torchkg_data.kg.graph.inverses import has_inverses
 from torchkg_data.kg.index.answer_index import id_counts
 from torchkg_data.kg.index.answer_table import AnswerTable, Int64s
+from torchkg_data.kg.inverses import has_inverses
 from torchkg_data.kg.sampling._pool_tables import entities_by_relation, sort_pools
 from torchkg_data.kg.sampling.type_constraints import read_type_constraints
 from torchkg_data.kg.triples import ENTITIES, HEAD, RELATION, SPLITS, TAIL, Triples

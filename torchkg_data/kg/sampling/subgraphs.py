@@ -7,9 +7,9 @@ import numpy as np
 from torchkg_data._io.opening import PathLike
 from torchkg_data._runtime.arguments import choice
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
-from torchkg_data.kg.graph.inverses import has_inverses
 from torchkg_data.kg.graph.lookups import adds_inverses
 from torchkg_data.kg.graph.neighbourhoods import Neighbourhoods, checked_fanouts
+from torchkg_data.kg.inverses import has_inverses
 from torchkg_data.kg.sampling.base import SamplingDataset, SamplingOptions
 from torchkg_data.kg.triples import ENTITIES, RELATION
 from torchkg_data.loading.options import BatchOptions

@@ -1,0 +1,38 @@
+"""Writes a graph for other programs. Each format has a module, and a reader of the same name."""
+
+from collections.abc import Callable
+
+from torchkg_data._runtime.arguments import choice
+from torchkg_data.kg.data import GraphData
+from torchkg_data.kg.export import delimited, openke, parquet, saved
+from torchkg_data.kg.ingest.readers import FORMATS, TABLE_FORMATS
+
+# A writer takes the graph, the path, and whether to show progress.
+WRITERS: dict[str, Callable[[GraphData, str, bool], None]] = {
+    "saved": saved.write,
+    "openke": openke.write,
+    "parquet": parquet.write,
+    "csv": delimited.write_csv,
+    "tsv": delimited.write_tsv,
+}
+
+
+def write(data: GraphData, path: str, format: str | None, progress: bool) -> None:
+    WRITERS[checked_format(path, format)](data, path, progress)
+
+
+def format_named_by(path: str) -> str | None:
+    """Return the name of the format whose suffix `path` has."""
+    return next((name for name, format in FORMATS.items() if format.is_named(path)), None)
+
+
+def checked_format(path: str, name: str | None) -> str:
+    """Return `name`, unless it has no writer or the suffix of `path` promises another format."""
+    name, promised = choice("format", name or "", WRITERS), format_named_by(path)
+    if promised in TABLE_FORMATS and promised in WRITERS and promised != name:
+        if name == "saved" and path.lower().endswith(FORMATS[promised].suffixes):
+            raise ValueError(f"a saved graph is binary, but {path} is named as a table. Use export")
+        if name in TABLE_FORMATS:
+            suffix = FORMATS[name].suffixes[-1]
+            raise ValueError(f"{path} is named as another format: name a folder or a {suffix}")
+    return name

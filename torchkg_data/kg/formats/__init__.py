@@ -1,1 +1,0 @@
-"""The file formats of graphs, which `registry` lists. pyarrow is slow to import, so it waits."""

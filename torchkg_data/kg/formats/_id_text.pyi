@@ -1,9 +1,0 @@
-import numpy as np
-from numpy.typing import NDArray
-
-def parse_triples(
-    text: bytes, entities: int = ..., relations: int = ...
-) -> tuple[NDArray[np.int32], int]: ...
-def parse_labels(
-    text: bytes,
-) -> tuple[tuple[NDArray[np.int32], NDArray[np.int64], NDArray[np.uint8]], int]: ...

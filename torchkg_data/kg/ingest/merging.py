@@ -1,0 +1,104 @@
+"""Joins the rows of a second graph to those of a first, whose ids the second goes on from."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from torchkg_data.errors import DataError, warn
+from torchkg_data.kg.data import GraphData
+from torchkg_data.kg.facts import Facts, concatenated
+from torchkg_data.kg.inverses import has_inverses, inverted
+from torchkg_data.kg.triples import RELATION, SPLITS
+
+
+def merged(old: GraphData, new: GraphData) -> GraphData:
+    """Put each split's new facts, and its new false ones, after the old."""
+    import pyarrow as pa
+
+    old, new = _on_common_times(old, new)
+    try:
+        splits = {s: concatenated([old.facts(s), new.facts(s)]) for s in SPLITS if new.facts(s)}
+        negatives = {
+            split: concatenated([old.negatives[split], own]) if split in old.negatives else own
+            for split, own in new.negatives.items()
+        }
+    except pa.ArrowException as error:
+        raise DataError(f"the new rows' extra columns do not fit the graph's ({error})") from None
+    return old.with_facts(
+        splits,
+        negatives=old.negatives | negatives,
+        entities=new.entities,
+        relations=new.relations,
+        types=new.types,
+        literals=old.literals if new.literals is None else new.literals + (old.literals or 0),
+    )
+
+
+def extended(old: GraphData, new: GraphData) -> tuple[GraphData, Facts]:
+    """Add rows to a finished graph. Also return the facts that were added, true and false."""
+    extra = max(map(len, new.extra.values()))
+    has_columns = (old.times is not None, old.types is not None, len(old.extra["train"]))
+    if (new.times is not None, new.types is not None, extra) != has_columns:
+        raise ValueError("new rows must have just the times, types and extra columns of the graph")
+    moved, new = _on_common_times(old, new)
+    _warn_of_moved_times(old.times, moved.times)
+    grown = _with_inverses_in_step(moved, new) if has_inverses(old) else merged(moved, new)
+    added = [*map(new.facts, SPLITS), *new.negatives.values()]
+    if has_inverses(old):
+        added.append(_forward(new.facts(), len(old.relations) // 2))
+    return grown, concatenated([facts.without_extra() for facts in added])
+
+
+def _with_inverses_in_step(old: GraphData, new: GraphData) -> GraphData:
+    """Merge so that the second half of train goes on mirroring the first."""
+    if len(new.relations) > len(old.relations):
+        raise ValueError(
+            f"the new relation {new.relations.label(len(old.relations))!r} would change the ids of "
+            "the inverse relations. Call extend before with_inverses"
+        )
+    if not new.facts():
+        return merged(old, new)
+    known, count = old.facts(), len(old.relations) // 2
+    old = old.with_facts({"train": known.take(known.triples[:, RELATION] < count)})
+    half = merged(old, new.with_facts({"train": _forward(new.facts(), count)}))
+    return half.with_facts({"train": concatenated([half.facts(), inverted(half.facts(), count)])})
+
+
+def _forward(facts: Facts, count: int) -> Facts:
+    """Turn round the facts whose relation is the inverse of one of the first `count`."""
+    is_inverse = facts.triples[:, RELATION] >= count
+    return concatenated([facts.take(~is_inverse), inverted(facts.take(is_inverse), -count)])
+
+
+def _on_common_times(old: GraphData, new: GraphData) -> tuple[GraphData, GraphData]:
+    """Return both graphs with the times of both."""
+    if old.times is None or new.times is None:
+        return old, new
+    if old.times.dtype.kind != new.times.dtype.kind:
+        problem = f"the time {new.times[0]} cannot be ordered beside the graph's {old.times[0]}"
+        raise DataError(f"the new rows: {problem}")
+    times = np.union1d(old.times, new.times)
+
+    def on_all_times(graph: GraphData, own: Any) -> GraphData:
+        if own.dtype == times.dtype and len(own) == len(times):
+            return graph
+        ids = np.searchsorted(times, own.astype(times.dtype)).astype(np.int64)
+
+        def moved(facts: Facts) -> Facts:
+            return replace(facts, times=ids[facts.times])
+
+        negatives = {split: moved(facts) for split, facts in graph.negatives.items()}
+        splits = {split: moved(graph.facts(split)) for split in SPLITS}
+        return graph.with_facts(splits, negatives=negatives, times=times)
+
+    return on_all_times(old, old.times), on_all_times(new, new.times)
+
+
+def _warn_of_moved_times(before: Any, after: Any) -> None:
+    if before is not None and len(moved := np.flatnonzero(before != after[: len(before)])):
+        warn(
+            f"the new time {after[moved[0]]} comes before the graph's last time. Times stay "
+            f"in order, so {len(before) - moved[0]:,} of them have new ids. The old time i "
+            "is now np.searchsorted(new.times, old.times)[i]"
+        )

@@ -1,0 +1,101 @@
+"""Runs the four stages. Every way to make a graph, or to look rows up in one, goes through `run`.
+
+The stages are `locate`, `read`, `number` and `finish`, and each has a module of that name.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from torchkg_data._io.opening import location
+from torchkg_data.errors import Advice, advising
+from torchkg_data.kg.data import GraphData
+from torchkg_data.kg.ingest.contents import Contents, IdMap
+from torchkg_data.kg.ingest.draft import Draft
+from torchkg_data.kg.ingest.finish import check_ranges, finish
+from torchkg_data.kg.ingest.locate import locate, locate_later_rows, locate_tables
+from torchkg_data.kg.ingest.number import number
+from torchkg_data.kg.ingest.options import DEFAULTS, LoadOptions
+from torchkg_data.kg.ingest.read import read
+from torchkg_data.kg.ingest.readers import FORMATS, arrays
+from torchkg_data.kg.ingest.readers.id_maps import as_vocabulary, read_map
+from torchkg_data.kg.ingest.renumbering import renumbered
+from torchkg_data.kg.ingest.source import Source, unchanged
+from torchkg_data.kg.ingest.workspace.base import Workspace
+from torchkg_data.kg.ingest.workspace.memory import MemoryWorkspace
+from torchkg_data.kg.store import graph_file
+from torchkg_data.kg.triples import Triples
+
+
+def load(given: Any, options: LoadOptions, work: Workspace) -> GraphData:
+    """Make a graph from a path, or from the dict of an OGB dataset."""
+    return _with_given_ids(locate(given, options, work.progress), work)
+
+
+def from_labelled(tables: Sequence[Any], options: LoadOptions, work: Workspace) -> GraphData:
+    return _with_given_ids(locate_tables(tables, options), work)
+
+
+def from_ids(
+    tables: Sequence[Any], counts: Sequence[int | None], labels: Sequence[Any], work: Workspace
+) -> GraphData:
+    """`tables` has an item for each split. The next two have one for entities and relations."""
+    return run(arrays.contents_of(tables, counts, labels), work)
+
+
+def extend(
+    graph: GraphData, rows: Any, split: str, options: Mapping[str, Any], work: Workspace
+) -> GraphData:
+    if split in graph.candidates:
+        raise ValueError(f"{split} has official candidates, which new rows would lack")
+    return run(locate_later_rows(graph, rows, split, options, whole=True), work, graph)
+
+
+def encode(graph: GraphData, rows: Any, options: Mapping[str, Any], work: Workspace) -> Triples:
+    """Return the ids of each row's triple. Of the last stage, only the ranges concern them."""
+    contents = locate_later_rows(graph, rows, "train", options, whole=False)
+    contents = replace(contents, on_unknown=Advice("kg.extend gives new labels their ids"))
+    with unchanged(contents.sources):
+        check_ranges(draft := _draft(contents, work))
+    return draft.splits["train"].astype(np.int64)
+
+
+def run(contents: Contents, work: Workspace, start: GraphData | None = None) -> GraphData:
+    """Read, number and finish what has been located. The rows go on from those of `start`."""
+    with unchanged(contents.sources):
+        drafts = [_draft(contents, work)]
+        # A file of false triples has no say in the ids, so it is numbered after the others.
+        for false in contents.negatives:
+            extra, rows_hold = drafts[0].graph.extra["train"], drafts[0].rows_hold
+            false = replace(false, earlier_extra=extra, rows_hold=rows_hold)
+            drafts.append(_draft(false.with_ids_of(drafts[-1].graph), work))
+        return finish(drafts, work, start)
+
+
+def _draft(contents: Contents, work: Workspace) -> Draft:
+    with advising(*contents.advice):
+        return number(read(contents, work), contents)
+
+
+def _with_given_ids(contents: Contents, work: Workspace) -> GraphData:
+    """Make the graph, with the ids that the options `entities` and `relations` ask for."""
+    options = contents.options
+    contents = replace(contents, kept=(_given("entities", options), _given("relations", options)))
+    if contents.saved:
+        graph = graph_file.load(contents.saved.path, options["verify"], work.progress)
+    else:
+        graph = run(contents, work)
+    return renumbered(graph, contents, work) if contents.has_own_ids else graph
+
+
+def _given(kind: str, options: Mapping[str, Any]) -> IdMap | None:
+    name, given = f"the given {kind}", options[kind]
+    if not isinstance(given, (str, os.PathLike)):
+        return None if given is None else IdMap(name, as_vocabulary(kind, given))
+    source = Source(location(given), DEFAULTS | {"encoding": options["encoding"]})
+    if source.listing is None and not FORMATS["saved"].recognises(source):
+        return read_map(source)._replace(name=name)
+    return IdMap(name, getattr(load(source.path, DEFAULTS, MemoryWorkspace(False)), kind))

@@ -1,0 +1,195 @@
+"""Works out how delimited text is written: its delimiter, quotes, header and columns."""
+
+import csv
+import functools
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from torchkg_data._io.text import excerpt
+from torchkg_data.errors import Advice, DataError, warn
+from torchkg_data.kg.columns import (
+    advice_on_names,
+    choose_columns,
+    find_beside,
+    named_columns,
+    position_of,
+    role_of,
+    unnamed_columns,
+)
+from torchkg_data.kg.ingest.options import DELIMITERS, LoadOptions
+from torchkg_data.kg.ingest.readers.n_triples import refuse_n_triples
+from torchkg_data.kg.ingest.roles import Roles
+from torchkg_data.kg.ingest.source import NumberedLine
+from torchkg_data.kg.ingest.table import SETTLE_THE_HEADER
+
+_MAX_TITLE_LINES = 20
+KEEP_QUOTES = Advice("If quotes are part of the labels, pass {}", quoted=False)
+DROP_QUOTES = Advice("If quotes enclose fields, pass {}", quoted=True)
+
+
+class Dialect(NamedTuple):
+    delimiter: str
+    quoted: bool
+    width: int
+    columns: tuple[int, ...]  # The positions of the head, relation and tail.
+    first_line: int  # The number of the line at which the data starts.
+    header: tuple[str, ...] | None  # The names of the three columns.
+    names: tuple[str, ...]  # The names of all the columns, if there is a header.
+    beside: dict[str | int, int]  # The position of the column in each other role.
+    roles: Roles  # These are the roles that were asked of this table.
+
+
+@functools.cache
+def _csv_settings(delimiter: str, strict: bool) -> Any:
+    return csv.reader((), delimiter=delimiter, skipinitialspace=True, strict=strict).dialect
+
+
+def split_fields(
+    line: str, delimiter: str, quoted: bool, following: Iterator[str] | None = None
+) -> list[str]:
+    """Split a row, and drop each field's outer spaces and the empty fields at the end.
+
+    With `following` lines, a quoted field may run on into them, and a bad quote raises csv.Error.
+    """
+    if quoted and '"' in line:
+        # A strict reader would refuse a space after the closing quote.
+        first = line.rstrip(" ") if line[-1] == " " and line.count('"') % 2 == 0 else line
+        strict = following is not None
+        lines = itertools.chain([first + "\n" * strict], following or ())
+        try:
+            fields = next(csv.reader(lines, _csv_settings(delimiter, strict)))
+        except csv.Error:
+            if strict:
+                raise
+            return split_fields(line, delimiter, False)
+    else:
+        fields = list(filter(None, line.split(" "))) if delimiter == " " else line.split(delimiter)
+    fields = [field.strip(" ") for field in fields]
+    while fields and not fields[-1]:
+        fields.pop()
+    return fields
+
+
+def detect(path: str, lines: Sequence[NumberedLine], options: LoadOptions, roles: Roles) -> Dialect:
+    """Detect what `options` leaves open, from a sample of at least one line that is not blank."""
+    delimiter = options["delimiter"]
+    if roles.columns is None:
+        number, line = next((one for one in lines if not one[1].startswith("#")), lines[0])
+        refuse_n_triples(f"{path}, line {number}", line)
+    if len(lines) > 1 and lines[0][1].lower().removeprefix("sep=") in DELIMITERS:
+        delimiter, lines = delimiter or lines[0][1][-1], lines[1:]
+    if options["quoted"] is None and _quoted_by_a_spreadsheet(path, lines):
+        options = options | {"quoted": True}
+    candidates = [delimiter] if delimiter else list(DELIMITERS)
+    if roles.beside and not delimiter and all(re.search("[\t,;]", text) for _, text in lines[-2:]):
+        candidates.remove(" ")  # A title may have the name of a column among its words.
+    if options["header"] is not False:
+        for at in range(min(_MAX_TITLE_LINES, len(lines))):
+            for candidate in candidates:
+                if candidate in lines[at][1] and (
+                    dialect := _with_header(path, lines[: at + 1], candidate, options, roles)
+                ):
+                    return dialect
+    delimiter = delimiter or _delimiter(path, lines)
+    number, line = lines[0]
+    place, quoted = f"{path}, line {number}", _is_quoted(lines, delimiter, options)
+    fields = split_fields(line, delimiter, quoted)
+    known = {role_of(field) for field in fields if len(field) > 1} - {None}
+    if options["header"] is None and {*map(role_of, fields)} == {0, 1, 2} and not known:
+        problem = f"{place}: {excerpt(line)} is taken for a triple"
+        warn(problem, *SETTLE_THE_HEADER)
+    if options["header"] is None and len(known) >= 2:
+        raise DataError(
+            f"{place}: {excerpt(line)} looks like a header, but its names are not all known",
+            *advice_on_names(fields),
+            Advice("If the columns are in just that order, pass {}", header=True),
+            SETTLE_THE_HEADER[1],
+        )
+    # A column that is asked for may be empty in the first row.
+    empty = 0 if delimiter == " " else len(line) - len(line.rstrip(delimiter))
+    roles = roles.fitted(fields if options["header"] else range(len(fields)), empty)
+    asked = [at for at in roles.beside.values() if isinstance(at, int)]
+    width = max(len(fields), 3, *(at + 1 for at in asked if at < len(fields) + empty))
+    names = tuple(fields) if options["header"] and len(fields) == width else ()
+    beside = find_beside(place, names or range(width), roles.beside)
+    shown = f"in {excerpt(line)}"
+    columns = unnamed_columns(place, width, roles.columns, shown, beside.values())
+    header, first = tuple(names[at] for at in columns if names), number + bool(options["header"])
+    return Dialect(delimiter, quoted, width, columns, first, header or None, names, beside, roles)
+
+
+def _with_header(
+    path: str, lines: Sequence[NumberedLine], delimiter: str, options: LoadOptions, roles: Roles
+) -> Dialect | None:
+    """Return the dialect if the last of `lines` is a header, and those above it are a title."""
+    number, line = lines[-1]
+    place, names = f"{path}, line {number}", split_fields(line, delimiter, True)
+    roles = roles.fitted(names)
+    asked = (key for key in roles.beside.values() if isinstance(key, str) and len(names) > 3)
+    names_others = any(position_of(key, names) is not None for key in asked)
+    if not names_others and named_columns(names, roles.columns) is None:
+        return None
+    for above, text in lines[:-1]:
+        filled = sum(map(bool, split_fields(text, delimiter, True)))
+        if filled in (3, len(names)) or (filled > 3 and delimiter != " "):
+            raise DataError(
+                f"{place}: this looks like a header, but line {above} above it looks like data",
+                Advice("To start at this line, pass {}", skip_rows=number - 1),
+                SETTLE_THE_HEADER[1],
+            )
+    beside = find_beside(place, names, roles.beside)
+    columns = choose_columns(place, names, roles.columns, beside.values())
+    quoted, header = _is_quoted(lines[-1:], delimiter, options), tuple(names[c] for c in columns)
+    return Dialect(
+        delimiter, quoted, len(names), columns, number + 1, header, tuple(names), beside, roles
+    )
+
+
+def _is_quoted(lines: Sequence[NumberedLine], delimiter: str, options: LoadOptions) -> bool:
+    """Between tabs a quote is text, unless every field has a pair of them, as R writes them."""
+    if options["quoted"] is not None:
+        return options["quoted"]
+    fields = (field for _, line in lines for field in split_fields(line, delimiter, False))
+    return delimiter != "\t" or all(len(f) > 1 and f[0] == f[-1] == '"' for f in fields)
+
+
+def _quoted_by_a_spreadsheet(path: str, lines: Sequence[NumberedLine]) -> bool:
+    """Between tabs, a spreadsheet quotes only fields with a comma or a quote, which it doubles."""
+    tabbed = [(number, line.split("\t")) for number, line in lines if "\t" in line and '"' in line]
+    found = [(number, field) for number, fields in tabbed for field in fields if '"' in field]
+    if not found or not all(re.fullmatch('"(?:[^"]|"")+"', field) for _, field in found):
+        return False
+    if any('""' in field[1:-1] for _, field in found):
+        return True
+    if all("," in field for _, field in found):
+        problem = f"a spreadsheet may have added the quotes of {excerpt(found[0][1])}"
+        raise DataError(f"{path}, line {found[0][0]}: {problem}", DROP_QUOTES, KEEP_QUOTES)
+    return False
+
+
+def _delimiter(path: str, lines: Sequence[NumberedLine]) -> str:
+    """Choose the delimiter that gives most lines three fields, or else more than three."""
+    # Each shard of a folder is asked, so a plain table of tabs takes a short cut.
+    if all(line.strip("\t ").count("\t") > 1 for _, line in lines):
+        return "\t"
+    widths = {
+        d: [len(split_fields(line, d, d != "\t")) if d in line else 1 for _, line in lines]
+        for d in DELIMITERS
+    }
+    plausible = [d for d in DELIMITERS if 2 * sum(w >= 3 for w in widths[d]) >= len(lines)]
+    exact = [d for d in plausible if 2 * widths[d].count(3) >= len(lines)]
+    if "\t" in plausible or 2 * sum(width > 1 for width in widths["\t"]) > len(lines):
+        return "\t"
+    candidates = exact or plausible
+    if "," in candidates and ";" in candidates:
+        raise DataError(
+            f"{path}, line {lines[0][0]}: either commas or semicolons could separate the fields",
+            Advice("Say which, such as {}", delimiter=";"),
+        )
+    # Spaces are common in labels, so any other delimiter that gives equal rows comes first.
+    regular = [d for d in plausible if d != " " and len(set(widths[d])) == 1]
+    if candidates == [" "] and regular:
+        return regular[0]
+    return candidates[0] if candidates else max(DELIMITERS, key=lambda d: widths[d][0])

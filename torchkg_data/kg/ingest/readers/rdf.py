@@ -1,0 +1,101 @@
+"""Recognises the syntaxes of RDF, by a file's name or by its first statement."""
+
+import os
+import re
+
+from torchkg_data._io.compression import DUMP_CODECS
+from torchkg_data.kg.ingest.options import options_of_tables
+from torchkg_data.kg.ingest.readers.base import TableFormat
+from torchkg_data.kg.ingest.readers.n_triples import RDF_TRIPLE
+from torchkg_data.kg.ingest.source import Source
+from torchkg_data.kg.ingest.table import Table
+
+_END = r"\.\s*(#.*)?"
+
+
+class RDFSyntax(TableFormat):
+    syntax: str  # This names one of pyoxigraph's formats.
+    has_columns = False
+
+    def is_named(self, path: str) -> bool:
+        stem, suffix = os.path.splitext(path)
+        return super().is_named(stem if suffix.lower() in DUMP_CODECS else path)
+
+    def recognises(self, source: Source) -> bool:
+        has_roles = source.roles.columns or source.roles.beside
+        if source.listing is not None or has_roles or options_of_tables(source.options):
+            return False
+        if self.is_named(source.path) and not _is_table(source):
+            return True
+        return self.has_marks(source)
+
+    def has_marks(self, source: Source) -> bool:
+        """Say whether a file's content shows this syntax."""
+        raise NotImplementedError
+
+    def open(self, source: Source) -> Table:
+        from torchkg_data.kg.ingest.readers.rdf_statements import RDFLines, RDFTable
+
+        return (RDFLines if self.syntax.startswith("N_") else RDFTable)(source, self.syntax)
+
+
+class NTriples(RDFSyntax):
+    description, suffixes, syntax = "RDF as N-Triples", (".nt", ".ntriples"), "N_TRIPLES"
+
+    def has_marks(self, source: Source) -> bool:
+        return bool(re.fullmatch(RDF_TRIPLE + _END, source.first_statement))
+
+
+class NQuads(RDFSyntax):
+    description, suffixes, syntax = "RDF as N-Quads", (".nq", ".nquads"), "N_QUADS"
+
+    def has_marks(self, source: Source) -> bool:
+        return bool(
+            re.fullmatch(rf"{RDF_TRIPLE}(<[^<>\s]*>|_:\S+)\s*{_END}", source.first_statement)
+        )
+
+
+class Turtle(RDFSyntax):
+    # TriG is Turtle with named graphs.
+    description, suffixes, syntax = "RDF as Turtle or TriG", (".ttl", ".n3", ".trig"), "TRIG"
+
+    def has_marks(self, source: Source) -> bool:
+        return bool(re.match(r"(?i)@?(prefix\s+[\w.-]*:|base)\s*<[^>]*>", source.first_statement))
+
+
+class RDFXML(RDFSyntax):
+    description, suffixes, syntax = "RDF as XML", (".rdf", ".owl", ".rdfs"), "RDF_XML"
+
+    def recognises(self, source: Source) -> bool:
+        # An ontology is named .owl in any syntax.
+        others = (Turtle(), NTriples())
+        return super().recognises(source) and not any(one.has_marks(source) for one in others)
+
+    def has_marks(self, source: Source) -> bool:
+        namespace = r"""xmlns(:\w+)?=["'](&|http://www.w3.org/1999/02/22-rdf-syntax-ns#)"""
+        return source.first_statement.startswith("<") and _top_has(source, namespace)
+
+
+class JSONLD(RDFSyntax):
+    description, suffixes, syntax = "RDF as JSON-LD", (".jsonld",), "JSON_LD"
+
+    def has_marks(self, source: Source) -> bool:
+        keyword = r'"@(context|graph|id)"\s*:'
+        return source.first_statement.startswith(("{", "[")) and _top_has(source, keyword)
+
+
+def _top_has(source: Source, pattern: str) -> bool:
+    """Search the first lines of a file that cannot be a table."""
+    return bool(source.foreign_kind) and any(re.search(pattern, line) for _, line in source.sample)
+
+
+def _is_table(source: Source) -> bool:
+    """Tell whether a file that is named as RDF has rows of three fields, without final dots."""
+    if not source.first_statement or source.foreign_kind:
+        return False
+    rows = [line for _, line in source.sample]
+    has_ends = sum(bool(re.search(r"[.;,]\s*(\s#.*)?$", row)) for row in rows)
+    are_triples = (
+        all(len(row.split(mark)) == 3 for row in rows) for mark in ("\t", ",", ";", None)
+    )
+    return any(are_triples) and 2 * has_ends < len(rows)

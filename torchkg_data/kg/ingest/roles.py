@@ -1,0 +1,30 @@
+"""Says which column of a table is asked for in which role."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from torchkg_data.kg.columns import HEAD_TYPE, TAIL_TYPE, TIME, TRUTH, Beside, Wanted
+from torchkg_data.kg.ingest.options import LoadOptions
+
+
+@dataclass(frozen=True)
+class Roles:
+    columns: Wanted = None
+    beside: Beside = field(default_factory=dict)
+    optional: frozenset[str | int] = frozenset()  # The tables may lack these roles of `beside`.
+
+    @staticmethod
+    def of(options: LoadOptions) -> "Roles":
+        head_type, tail_type = options["types"] or (None, None)
+        named = {TIME: options["time"], HEAD_TYPE: head_type, TAIL_TYPE: tail_type}
+        pairs: list[tuple[str | int, Any]]
+        pairs = [*named.items(), (TRUTH, options["truth"]), *enumerate(options["extra"])]
+        return Roles(options["columns"], {role: key for role, key in pairs if key is not None})
+
+    def fitted(self, names: Sequence[Any], spare: int = 0) -> "Roles":
+        """Return the roles for a table with these names or positions, and `spare` empty columns.
+
+        Only the roles of rows that join an existing graph depend on the table.
+        """
+        return self

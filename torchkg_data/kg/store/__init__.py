@@ -1,0 +1,1 @@
+"""The saved graph: one file of checked arrays, which is memory-mapped."""
