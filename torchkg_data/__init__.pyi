@@ -47,13 +47,13 @@ from .text.sequences import concat_sequences as concat_sequences
 from .text.sequences import truncate_seqs_equal as truncate_seqs_equal
 from .text.treebank import Treebank as Treebank
 from .tfrecord.config import get_feature_description as get_feature_description
+from .tfrecord.feature_types import FixedLenFeature as FixedLenFeature
+from .tfrecord.feature_types import VarLenFeature as VarLenFeature
 from .tfrecord.ragged import FeatureList as FeatureList
 from .tfrecord.ragged import Ragged as Ragged
 from .tfrecord.reading.dataset import TFRecordDataset as TFRecordDataset
 from .tfrecord.reading.parsing import parse_example as parse_example
-from .tfrecord.schema import FixedLenFeature as FixedLenFeature
 from .tfrecord.schema import Schema as Schema
-from .tfrecord.schema import VarLenFeature as VarLenFeature
 from .tfrecord.writing.writer import TFRecordWriter as TFRecordWriter
 from .vocabulary import Vocabulary as Vocabulary
 

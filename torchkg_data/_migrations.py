@@ -15,6 +15,10 @@ _MOVED = {
     "kg.graph": {"_open_saved": "kg.graph.knowledge_graph:_open_saved"},
     "kg.index": {"AnswerIndex": "kg.index.answer_index:AnswerIndex"},
     "kg.labels": {"Labels": "vocabulary:Vocabulary"},
+    "tfrecord.schema": {
+        "FixedLenFeature": "tfrecord.feature_types:FixedLenFeature",
+        "VarLenFeature": "tfrecord.feature_types:VarLenFeature",
+    },
 }
 # These modules of `_MOVED` have no file. Each of the others sets its `__getattr__` itself.
 _REMOVED = ("kg.labels",)

@@ -15,10 +15,11 @@ from torchkg_data._io.opening import PathLike, is_url, location
 from torchkg_data._io.text import numbered_lines, text_blocks
 from torchkg_data._runtime.arguments import choice
 from torchkg_data.errors import DataError, warn
-from torchkg_data.tfrecord.schema import DTYPES, Feature, FixedLenFeature, Schema, VarLenFeature
+from torchkg_data.tfrecord.config_writing import GROUPS, MAX_CONFIG_BYTES, SCALAR
+from torchkg_data.tfrecord.feature_types import DTYPES, Feature, FixedLenFeature, VarLenFeature
+from torchkg_data.tfrecord.schema import Schema
 from torchkg_data.vocabulary import Vocabulary
 
-GROUPS = ("label", "context", "feature")
 _SETTINGS = (
     "is_use",
     "feature_length",
@@ -31,8 +32,6 @@ _SETTINGS = (
     "hash_buckets",
 )
 _TRUTHS = {"true": 1, "yes": 1, "false": 0, "no": 0}
-MAX_CONFIG_BYTES = 1 << 26
-SCALAR = "scalar"  # This is the shape of a feature that comes as [B].
 
 SchemaLike = Mapping[str, Any] | PathLike
 

@@ -1,19 +1,25 @@
-"""Writes a schema as a JSON feature config."""
+"""Writes features as a JSON feature config."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from torchkg_data._io.atomic import AtomicFile
 from torchkg_data._io.compression import gzip_by_suffix
 from torchkg_data._io.opening import PathLike, location
-from torchkg_data.tfrecord.config import GROUPS, MAX_CONFIG_BYTES, SCALAR
-from torchkg_data.tfrecord.schema import Feature, Schema, VarLenFeature
+from torchkg_data.tfrecord.feature_types import Feature, VarLenFeature
+
+GROUPS = ("label", "context", "feature")
+MAX_CONFIG_BYTES = 1 << 26
+SCALAR = "scalar"  # This is the shape of a feature that comes as [B].
 
 
-def save_config(schema: Schema, path: PathLike) -> None:
-    group_of = {name: group for group in GROUPS for name in schema.groups.get(group, ())}
+def save_config(
+    features: Mapping[str, Feature], groups: Mapping[str, list[str]], path: PathLike
+) -> None:
+    group_of = {name: group for group in GROUPS for name in groups.get(group, ())}
     config: dict[str, dict[str, Any]] = {group: {} for group in GROUPS}
-    for name, feature in schema.items():
+    for name, feature in features.items():
         try:
             config[group_of.get(name, "feature")][name] = _settings(feature)
         except ValueError as error:

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from torchkg_data._runtime.progress import progress_bar
 from torchkg_data.errors import warn
+from torchkg_data.tfrecord.feature_types import VarLenFeature
 from torchkg_data.tfrecord.ragged import Ragged
 from torchkg_data.tfrecord.reading._strings import Strings
 from torchkg_data.tfrecord.reading.decoding import RecordDecoder, RecordJob
 from torchkg_data.tfrecord.reading.fetching import Records, SequentialFetcher
 from torchkg_data.tfrecord.reading.lists import Lists
 from torchkg_data.tfrecord.reading.shards import Offsets, Shards
-from torchkg_data.tfrecord.schema import Schema, VarLenFeature
+from torchkg_data.tfrecord.schema import Schema
 from torchkg_data.vocabulary import Vocabulary
 
 CONTEXT, SEQUENCES, EXAMPLES = range(3)

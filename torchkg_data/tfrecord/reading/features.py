@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from torchkg_data.errors import Advice, warn
+from torchkg_data.tfrecord.feature_types import KINDS, Feature, FixedLenFeature
 from torchkg_data.tfrecord.reading._decoder import Decoder
 from torchkg_data.tfrecord.reading._numbering import LookUp, Numbering
 from torchkg_data.tfrecord.reading._strings import Strings
 from torchkg_data.tfrecord.reading.faults import CAUSES, Fault
 from torchkg_data.tfrecord.reading.hashing import to_buckets
-from torchkg_data.tfrecord.schema import KINDS, Feature, FixedLenFeature, Schema
+from torchkg_data.tfrecord.schema import Schema
 from torchkg_data.vocabulary import index_of, to_buffers
 
 Converter = Numbering | Callable[[Strings], Any]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from torchkg_data.errors import DataError
+from torchkg_data.tfrecord.feature_types import KINDS, VarLenFeature
 from torchkg_data.tfrecord.reading.dataset import MAX_RECORD_BYTES
 from torchkg_data.tfrecord.reading.decoding import RecordDecoder, RecordJob
 from torchkg_data.tfrecord.reading.fetching import Records, SequentialFetcher
@@ -15,7 +16,7 @@ from torchkg_data.tfrecord.reading.lists import Lists
 from torchkg_data.tfrecord.reading.shards import Shards
 from torchkg_data.tfrecord.reading.stream import Stream
 from torchkg_data.tfrecord.reading.survey import FeatureFacts, Part, holds_lists, survey
-from torchkg_data.tfrecord.schema import KINDS, Schema, VarLenFeature
+from torchkg_data.tfrecord.schema import Schema
 
 
 def is_tfrecord(path: str) -> bool:

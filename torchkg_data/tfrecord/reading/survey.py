@@ -7,10 +7,11 @@ from typing import NamedTuple, cast
 from torchkg_data._runtime.progress import progress_bar
 from torchkg_data.errors import Advice, DataError, warn
 from torchkg_data.tfrecord._framing import Window
+from torchkg_data.tfrecord.feature_types import DTYPES, KINDS, FixedLenFeature, VarLenFeature
 from torchkg_data.tfrecord.reading._survey import Survey
 from torchkg_data.tfrecord.reading.fetching import SequentialFetcher
 from torchkg_data.tfrecord.reading.shards import Shards
-from torchkg_data.tfrecord.schema import DTYPES, KINDS, FixedLenFeature, Schema, VarLenFeature
+from torchkg_data.tfrecord.schema import Schema
 
 _SAMPLED_RECORDS, _FEWEST_TO_WARN = 1000, 100
 _RARE_SHARE, _MANY_RARE_KEYS = 0.01, 1000

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from torchkg_data.errors import DataError
+from torchkg_data.tfrecord.feature_types import FLOAT32, INT64, KINDS, NO_KIND, STRING
 from torchkg_data.tfrecord.ragged import FeatureList, Ragged
-from torchkg_data.tfrecord.schema import FLOAT32, INT64, KINDS, NO_KIND, STRING
 
 _NATIVE_KINDS = {np.dtype(np.int64): INT64, np.dtype(np.float32): FLOAT32}
 _STRINGS = (str, bytes, bytearray, memoryview)
