@@ -1,12 +1,15 @@
-"""Writes under a temporary name, so that the final name never holds half a file."""
+"""Writes under a temporary name, so that the final name never holds half a file.
+
+The libraries for this job each lose something. fsspec's transactions put the draft on another disk,
+reset the mode and replace a link. safer's draft is not hidden, and is not synced. boltons leaves
+its draft behind on a full disk. Neither of those two writes to a URL.
+"""
 
 import contextlib
 import glob
 import os
 import secrets
 import shutil
-import warnings
-import weakref
 from concurrent.futures import Future
 from typing import Any, BinaryIO
 
@@ -38,27 +41,26 @@ class AtomicFile:
     """
 
     def __init__(self, path: str, *, expendable: bool = False) -> None:
-        self._name, self._expendable = path, expendable
+        self.path, self._expendable = path, expendable
         self._system: Any = None
         if is_url(path):
-            self._system, self._path = file_system(absolute(path))
-            self._draft = draft_name(self._path).replace("\\", "/")
+            self._system, self._target = file_system(absolute(path))
+            self.draft = draft_name(self._target).replace("\\", "/")
             with naming(path):
-                self._file: BinaryIO = self._system.open(self._draft, "wb")
+                self._file: BinaryIO = self._system.open(self.draft, "wb")
         else:
             refuse_special(path)
-            self._path = os.path.realpath(path)
-            if os.path.isdir(self._path):
+            self._target = os.path.realpath(path)
+            if os.path.isdir(self._target):
                 raise IsADirectoryError(f"{path} is a folder")
-            self._draft = draft_name(self._path)
+            self.draft = draft_name(self._target)
             with naming(path):
                 # The file has no buffer, because a forked child would write it out again on exit.
-                self._file = open(self._draft, "xb", buffering=0)  # noqa: SIM115
-            keep_mode(self._path, self._draft)
+                self._file = open(self.draft, "xb", buffering=0)  # noqa: SIM115
+            keep_mode(self._target, self.draft)
         self._size = self._unsynced = 0
         self._uncounted = self._kept = False
         self._syncing: Future[None] | None = None
-        self._unclosed = weakref.finalize(self, _warn_unclosed, path, os.getpid(), self._draft)
 
     @property
     def is_thread_safe(self) -> bool:
@@ -66,7 +68,7 @@ class AtomicFile:
         return self._system is None or bool(self._system.async_impl)
 
     def write(self, data: bytes | memoryview) -> None:
-        with naming(self._name):
+        with naming(self.path):
             rest = memoryview(data)
             while rest:
                 count: int | None = self._file.write(rest)
@@ -91,21 +93,19 @@ class AtomicFile:
 
     def commit(self) -> None:
         try:
-            with naming(self._name):
+            with naming(self.path):
                 if self._system is None:
                     self._finish_sync()
                     os.fsync(self._file.fileno())
                 self._file.close()
-                if self._uncounted and (stored := self._system.size(self._draft)) != self._size:
+                if self._uncounted and (stored := self._system.size(self.draft)) != self._size:
                     raise OSError(f"the server stored {stored:,} of {self._size:,} bytes")
                 (self._replace_local if self._system is None else self._replace_remote)()
         except BaseException:
             self.discard()
             raise
-        self._unclosed.detach()
 
     def discard(self) -> None:
-        self._unclosed.detach()
         if self._kept:
             return
         # Any step may fail again: closing a remote file flushes it, for example.
@@ -115,7 +115,7 @@ class AtomicFile:
 
     def _replace_local(self) -> None:
         try:
-            os.replace(self._draft, self._path)
+            os.replace(self.draft, self._target)
         except PermissionError as error:
             if self._expendable:
                 raise
@@ -124,31 +124,26 @@ class AtomicFile:
                 error.errno,
                 "The file cannot be replaced, and is unchanged. Windows refuses while a program, "
                 "a loaded graph or a dataset has it open or mapped. Save under another name, or "
-                f"close it and rename {self._draft}, which holds the new content",
+                f"close it and rename {self.draft}, which holds the new content",
             ) from error
 
     def _replace_remote(self) -> None:
         # fsspec's mv and rm read names as patterns. A system that cannot copy has its own mv.
-        if glob.has_magic(self._path):
+        if glob.has_magic(self._target):
             with contextlib.suppress(NotImplementedError):
-                self._system.cp_file(self._draft, self._path)
-                return self._remove_draft()
-        self._system.mv(self._draft, self._path)
-        return None
+                self._system.cp_file(self.draft, self._target)
+                self._remove_draft()
+                return
+        self._system.mv(self.draft, self._target)
 
     def _remove_draft(self) -> None:
         if self._system is None:
-            os.unlink(self._draft)
+            os.unlink(self.draft)
         else:
-            (self._system.rm_file if glob.has_magic(self._draft) else self._system.rm)(self._draft)
+            (self._system.rm_file if glob.has_magic(self.draft) else self._system.rm)(self.draft)
 
     def __enter__(self) -> "AtomicFile":
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         (self.commit if kind is None else self.discard)()
-
-
-def _warn_unclosed(path: str, owner: int, draft: str) -> None:
-    if os.getpid() == owner:
-        warnings.warn(f"{path} was never closed, so what was written is in {draft}", stacklevel=1)

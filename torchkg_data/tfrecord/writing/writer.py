@@ -4,6 +4,7 @@ import contextlib
 import multiprocessing
 import os
 import threading
+import warnings
 import weakref
 import zlib
 from collections.abc import Callable, Mapping
@@ -50,8 +51,9 @@ class TFRecordWriter:
         self._buffered: list[bytes] = []
         self._buffered_bytes = 0
         self._writing: Future[None] | None = None
-        # A writer that is never closed still leaves all its records in the draft.
-        weakref.finalize(self, _drain, self._buffered, self._file, self._deflater, self._owner)
+        self._unclosed = weakref.finalize(
+            self, _abandon, self._buffered, self._file, self._deflater, self._owner
+        )
 
     def write(
         self, features: Mapping[str, Any], *, sequences: Mapping[str, Any] | None = None
@@ -101,13 +103,14 @@ class TFRecordWriter:
                 return
             try:
                 self._finish_write()
-                _drain(self._buffered, self._file, self._deflater, self._owner)
+                _drain(self._buffered, self._file, self._deflater)
                 self._file.write(self._deflater.flush() if self._deflater else b"")
                 self._file.commit()
             except BaseException:
                 self._discard(failed=True)
                 raise
             self._closed = True
+            self._unclosed.detach()
 
     def _is_owner(self) -> bool:
         """Ask this before taking the lock, which a forked child may have inherited while held."""
@@ -128,7 +131,7 @@ class TFRecordWriter:
 
                     # The call holds `self`, so the finaliser cannot write later records first.
                     def drain() -> None:
-                        _drain(parts, self._file, self._deflater, self._owner)
+                        _drain(parts, self._file, self._deflater)
 
                     if self._file.is_thread_safe:
                         self._writing = in_background(drain)
@@ -147,6 +150,7 @@ class TFRecordWriter:
         self._failed |= failed
         if not self._closed:
             self._closed = True
+            self._unclosed.detach()
             self._buffered.clear()
             try:
                 with contextlib.suppress(Exception):
@@ -171,11 +175,19 @@ class TFRecordWriter:
         return f"TFRecordWriter({self.path!r}{', closed' if self._closed else ''})"
 
 
-def _drain(parts: list[bytes], file: AtomicFile, deflater: Any, owner: int) -> None:
-    """Move `parts` into the file, unless this process is a forked child that inherited them."""
-    if parts and os.getpid() == owner:
+def _drain(parts: list[bytes], file: AtomicFile, deflater: Any) -> None:
+    """Move `parts` into the file."""
+    if parts:
         data, parts[:] = b"".join(parts), []
         file.write(deflater.compress(data) if deflater else data)
+
+
+def _abandon(parts: list[bytes], file: AtomicFile, deflater: Any, owner: int) -> None:
+    """Leave an unclosed writer's records in its draft, unless this process is a forked child."""
+    if os.getpid() == owner:
+        _drain(parts, file, deflater)
+        problem = f"{file.path} was never closed, so what was written is in {file.draft}"
+        warnings.warn(problem, stacklevel=1)
 
 
 def _raw_record(record: Any) -> bytes:
