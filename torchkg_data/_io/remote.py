@@ -136,6 +136,9 @@ class Download(RemoteFile):
 
     Servers hang up on a client that reads slowly, as training does. The file is streamed, because
     not every server can send a range.
+
+    No library does this. fsspec and smart_open raise when a connection is lost, and obstore goes on
+    only if the server sends both ranges and tags.
     """
 
     _position = _checksum = 0
