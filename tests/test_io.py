@@ -1,10 +1,13 @@
-"""Text encodings, compression by suffix, summaries and the cache folder."""
+"""Text encodings, compression, summaries and the cache folder."""
 
+import bz2
 import codecs
 import gzip
+import lzma
 import sys
 from xml.etree import ElementTree
 
+import pyarrow as pa
 import pytest
 
 import torchkg_data as tkd
@@ -13,9 +16,21 @@ from torchkg_data._io.report import Summary
 from torchkg_data._io.text import numbered_lines
 
 TEXT = "é\r\nb\rc"
+PACKERS = {
+    "gzip": gzip.compress,
+    "bzip2": bz2.compress,
+    "xz": lzma.compress,
+    "zstd": lambda data: pa.compress(data, "zstd", asbytes=True),
+}
+every_codec = pytest.mark.parametrize(("codec", "pack"), PACKERS.items(), ids=PACKERS)
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def lines_of(content, folder):
+    (folder / "file").write_bytes(content)
+    return [line for _, line in numbered_lines(str(folder / "file"))]
+
+
+@pytest.mark.parametrize("pack", [bytes, *PACKERS.values()])
 @pytest.mark.parametrize(
     ("content", "encoding"),
     [
@@ -46,6 +61,42 @@ def test_bad_bytes_are_reported_with_their_line(content, cause, tmp_path):
     (tmp_path / "file").write_bytes(content)
     with pytest.raises(tkd.DataError, match=f"file, line 3: {cause}"):
         list(numbered_lines(str(tmp_path / "file")))
+
+
+@every_codec
+@pytest.mark.parametrize("chunk", [1, 4, 1 << 20])
+def test_streams_may_be_joined_empty_or_padded(codec, pack, chunk, tmp_path, monkeypatch):
+    monkeypatch.setattr("torchkg_data._io.compression.CHUNK_BYTES", chunk)
+    monkeypatch.setattr("torchkg_data._io.text._BLOCK_BYTES", 11)
+    content = pack(b"") + pack(b"a\nb\n" * 99) + bytes(4) + pack(b"c\n") + bytes(512)
+    assert lines_of(content, tmp_path) == ["a", "b"] * 99 + ["c"]
+
+
+@every_codec
+def test_a_later_stream_that_is_cut_or_damaged_does_not_pass_for_the_end(codec, pack, tmp_path):
+    first, second = pack(b"a\nb\n"), pack(b"c")
+    for bad in (*(second[:size] for size in range(1, len(second))), b"?" + second[1:] + second):
+        with pytest.raises(tkd.DataError, match=f"line 3: the {codec} stream is (cut|damaged)"):
+            lines_of(first + bad, tmp_path)
+
+
+@every_codec
+def test_inflation_is_limited_until_the_limit_is_raised(codec, pack, tmp_path, monkeypatch):
+    content = pack(b"a" * (2**20 - 1) + b"\n") * 9
+    with pytest.raises(tkd.DataError, match=f"the {codec} stream inflates over 200 times"):
+        lines_of(content, tmp_path)
+    monkeypatch.setenv("TORCHKG_DATA_MAX_INFLATION", "1e6")
+    assert len(lines_of(content, tmp_path)) == 9
+
+
+def test_zstd_may_start_with_a_frame_to_skip(tmp_path):
+    skipped = bytes.fromhex("502a4d18 04000000 0b000000")
+    assert lines_of(skipped + PACKERS["zstd"](b"a\n"), tmp_path) == ["a"]
+
+
+@pytest.mark.parametrize("line", ["BZh9", "x^2"])
+def test_text_that_starts_like_a_compressed_file_is_text(line, tmp_path):
+    assert lines_of(line.encode(), tmp_path) == [line]
 
 
 @pytest.mark.parametrize("suffix", [".gz", ".GZ", ".gzip"])

@@ -11,8 +11,8 @@ import torchkg_data as tkd
 TEXT = b"a\tr\tb\n"
 KINDS = {
     "git lfs pull": b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n",
-    "bzip2": bz2.compress(TEXT),
-    "xz": lzma.compress(TEXT),
+    "bzip2": gzip.compress(bz2.compress(TEXT)),
+    "xz": gzip.compress(lzma.compress(TEXT)),
     "compressed twice": gzip.compress(gzip.compress(TEXT)),
 }
 

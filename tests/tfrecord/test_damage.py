@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import random
 import tracemalloc
@@ -73,6 +74,7 @@ def test_a_length_is_not_trusted_past_the_limit(tmp_path):
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "git lfs pull"),
         (b"id,text\n1,apple\n2,pear\n", "no TFRecord file: it starts with b'id,text"),
         (gzip.compress(gzip.compress(CLEAN)), "compressed twice"),
+        (bz2.compress(CLEAN), "compressed with bzip2. Unpack it, or use gzip"),
     ],
 )
 def test_another_kind_of_file_is_named(content, cause, on_error, tmp_path):

@@ -1,18 +1,35 @@
-"""Recognises gzip and zlib, by a file's name or by its content, and inflates them."""
+"""Recognises compression, by a file's name or by its content, and does or undoes it."""
 
 import contextlib
-import gzip
+import importlib
 import os
-import zlib
+import re
+import sys
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 WINDOW_BITS = {"gzip": 31, "zlib": 15}
 CHUNK_BYTES = 1 << 20
 # The output of this much input stays in the cache, and comes before the decoder's threads sleep.
 _INFLATED_AT_ONCE = 1 << 15
 MAX_INFLATION = 200
-_SUFFIXES = {".gz": "gzip", ".gzip": "gzip", ".zlib": "zlib", ".zz": "zlib", ".z": "zlib"}
+
+
+class _Codec(NamedTuple):
+    suffixes: tuple[str, ...]
+    signature: bytes  # This pattern matches the first bytes of a file, and no likely text.
+    module: str
+    decompressor: str = ""  # This names a class of the module. gzip uses faster libraries.
+
+
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+_CODECS = {
+    "gzip": _Codec((".gz", ".gzip"), rb"\x1f\x8b\x08", "gzip"),
+    "bzip2": _Codec((".bz2",), rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", "bz2", "BZ2Decompressor"),
+    "xz": _Codec((".xz",), rb"\xfd7zXZ", "lzma", "LZMADecompressor"),
+    # pzstd starts a file with a frame that readers skip.
+    "zstd": _Codec((".zst",), rb"\x28\xb5\x2f\xfd|[P-_]\*M\x18", _ZSTD, "ZstdDecompressor"),
+}
 DUMP_CODECS = {".bz2": "bz2", ".xz": "xz", ".zst": "zstd"}  # Dumps of RDF are published in these.
 
 
@@ -24,47 +41,53 @@ class InflationError(CompressionError):
     """The stream inflates past the limit. It may be sound, so it must not be skipped as damage."""
 
 
-def compression_by_suffix(path: str) -> str | None:
-    return _SUFFIXES.get(os.path.splitext(path)[1].lower())
+def codec_by_suffix(path: str) -> str | None:
+    suffix = os.path.splitext(path)[1].lower()
+    return next((name for name, codec in _CODECS.items() if suffix in codec.suffixes), None)
+
+
+def codec_by_content(head: bytes) -> str | None:
+    return next((name for name, codec in _CODECS.items() if re.match(codec.signature, head)), None)
 
 
 def without_gzip_suffix(path: str) -> str:
-    return os.path.splitext(path)[0] if compression_by_suffix(path) == "gzip" else path
+    return os.path.splitext(path)[0] if codec_by_suffix(path) else path
 
 
 def gzip_by_suffix(path: str, data: bytes) -> bytes:
-    """Return `data`, as a gzip member if the name of `path` asks for gzip."""
-    return gzip.compress(data) if compression_by_suffix(path) == "gzip" else data
+    """Return `data`, compressed if the name of `path` asks for that. Results may be joined."""
+    codec = codec_by_suffix(path)
+    return importlib.import_module(_CODECS[codec].module).compress(data) if codec else data
 
 
-def detect(head: bytes) -> str | None:
-    """Return the compression of a file that starts with `head`, or None if it has none."""
-    if head.startswith(b"\x1f\x8b\x08"):
-        return "gzip"
-    try:
-        # A zlib header is too short to go by, so the data after it must inflate too.
-        zlib.decompressobj().decompress(head, 1)
-    except zlib.error:
-        return None
-    return "zlib" if len(head) > 1 else None
+detect = codec_by_content
+
+
+def decompressed(
+    read: Callable[[int], bytes], *, block_bytes: int = CHUNK_BYTES, allowance: int = 1 << 23
+) -> Iterator[bytes]:
+    """Yield a file's content as `chunks` does, whatever its codec. No chunk is empty."""
+    waiting = [read(block_bytes)]
+    codec = codec_by_content(waiting[0])
+    content = chunks(lambda _: waiting.pop() if waiting else read(block_bytes), codec, allowance)
+    return filter(None, content)
 
 
 def chunks(
     read: Callable[[int], bytes], compression: str | None, allowance: int, is_sound: bool = False
 ) -> Iterator[bytes]:
-    """Yield a file's content, inflated. All that can be read comes before a CompressionError.
+    """Yield a file's content, inflated. A CompressionError follows what comes before the damage.
 
-    The limit on inflation applies once the content is longer than `allowance` bytes. A stream that
-    `is_sound` goes to ISA-L, which is faster than zlib-ng, but cannot salvage a damaged chunk.
+    The limit on inflation applies once the content is longer than `allowance` bytes. In gzip and
+    zlib, every byte before the damage is salvaged, unless the caller says that the file `is_sound`.
     """
     if compression is None:
         yield from iter(lambda: read(CHUNK_BYTES), b"")
         return
-    # xopen cannot replace this loop: it reads no zlib, and drops the data just before any damage.
-    from isal import isal_zlib
-    from zlib_ng import zlib_ng
-
-    library: Any = isal_zlib if is_sound else zlib_ng
+    # xopen, smart_open and fsspec cannot replace this loop. They read no zlib. They drop the data
+    # just before damage in gzip, or else inflate it slowly. And if a later stream of a bzip2 or xz
+    # file starts with damage, they take that for the end of the file, and raise nothing.
+    salvages = compression in WINDOW_BITS and not is_sound
     inflater: Any = None
     bytes_in = bytes_out = 0
     for data in iter(lambda: read(_INFLATED_AT_ONCE), b""):
@@ -74,20 +97,24 @@ def chunks(
                 # Tapes and some copying tools pad a file with zeros.
                 if not (data := data.lstrip(b"\0")):
                     break
-                inflater = library.decompressobj(WINDOW_BITS[compression])
-            before: Any = None if is_sound else inflater.copy()
+                inflater = _inflater(compression, is_sound)
+            before = inflater.copy() if salvages else None
             try:
                 content = inflater.decompress(data, CHUNK_BYTES)
-            except library.error as error:
-                # A call that fails drops its output, so it is repeated a byte at a time.
-                salvaged = bytearray()
-                with contextlib.suppress(library.error):
-                    for at in range(0 if is_sound else len(data)):
-                        salvaged += before.decompress(data[at : at + 1])
-                yield bytes(salvaged)
+            except MemoryError:
+                raise
+            except Exception as error:  # Each library has its own class of error.
+                if before:
+                    # A call that fails drops its output, so it is repeated a byte at a time.
+                    salvaged = bytearray()
+                    with contextlib.suppress(type(error)):
+                        for at in range(len(data)):
+                            salvaged += before.decompress(data[at : at + 1])
+                    yield bytes(salvaged)
                 cause = str(error).rpartition(": ")[2]
                 raise CompressionError(f"the {compression} stream is damaged ({cause})") from None
-            data = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+            # zlib hands back the input that it has not reached. The other libraries keep it.
+            data = getattr(inflater, "unused_data" if inflater.eof else "unconsumed_tail", b"")
             bytes_out += len(content)
             if bytes_out > allowance:
                 _limit_inflation(compression, bytes_in - len(data), bytes_out)
@@ -99,21 +126,13 @@ def chunks(
         raise CompressionError(f"the {compression} stream is cut short")
 
 
-def dump_chunks(file: Any, codec: str, allowance: int) -> Iterator[bytes]:
-    """Yield the content of an open file that is compressed with one of `DUMP_CODECS`."""
-    import lzma
-
-    import pyarrow as pa
-
-    size = 0
-    try:
-        stream = lzma.open(file) if codec == "xz" else pa.CompressedInputStream(file, codec)  # noqa: SIM115
-        for content in iter(lambda: stream.read(CHUNK_BYTES), b""):
-            if (size := size + len(content)) > allowance:
-                _limit_inflation(codec, file.tell(), size)
-            yield content
-    except (OSError, EOFError, lzma.LZMAError) as error:
-        raise CompressionError(f"the {codec} stream is damaged or cut short ({error})") from None
+def _inflater(compression: str, is_sound: bool) -> Any:
+    if compression in WINDOW_BITS:
+        # ISA-L is faster than zlib-ng, but cannot copy its state, which salvaging needs.
+        library = importlib.import_module("isal.isal_zlib" if is_sound else "zlib_ng.zlib_ng")
+        return library.decompressobj(WINDOW_BITS[compression])
+    codec = _CODECS[compression]
+    return getattr(importlib.import_module(codec.module), codec.decompressor)()
 
 
 def _limit_inflation(compression: str, bytes_in: int, bytes_out: int) -> None:

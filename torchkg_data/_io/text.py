@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from torchkg_data._io.compression import DUMP_CODECS, CompressionError, chunks, detect, dump_chunks
+from torchkg_data._io.compression import CompressionError, decompressed
 from torchkg_data._io.opening import open_binary, stamp
 from torchkg_data._io.signatures import other_kind
 from torchkg_data._runtime.progress import progress_bar
 from torchkg_data.errors import Advice, DataError
 
 _BLOCK_BYTES = 1 << 20
-_FREELY_INFLATED = 1 << 23
 MAX_LINE_LENGTH = 1 << 24
 
 
@@ -46,7 +45,7 @@ def text_blocks(
 ) -> Iterator[TextBlock]:
     """Yield the file's lines. Without `encoding`, it is UTF-8 or what its byte order mark says.
 
-    A dump may have the suffix of one of `DUMP_CODECS`, and its very long lines come in pieces.
+    The very long lines of a dump come in pieces.
     """
     import webencodings
 
@@ -60,7 +59,7 @@ def text_blocks(
     decode = io.IncrementalNewlineDecoder(decoder, translate=True).decode
     line, rest = 1, ""
     try:
-        for number, raw in enumerate(itertools.chain(_content(path, progress, is_dump), [b""])):
+        for number, raw in enumerate(itertools.chain(_content(path, progress), [b""])):
             if number == 0 and (kind := other_kind(raw)):
                 raise DataError(f"{path}, line 1: this is {kind}")
             text = rest + decode(raw, final=not raw)
@@ -93,27 +92,17 @@ def numbered_lines(
         yield from block.lines()
 
 
-def _content(path: str, progress: bool, is_dump: bool) -> Iterator[bytes]:
-    """Yield the chunks of a file that may be gzipped. No chunk is empty."""
-    with (
-        open_binary(path) as file,
-        progress_bar(os.path.basename(path), stamp(path)[0], show=progress, unit="B") as bar,
-    ):
-        if is_dump and (codec := DUMP_CODECS.get(os.path.splitext(path)[1].lower())):
-            done = 0
-            for content in dump_chunks(file, codec, _FREELY_INFLATED):
-                bar.update(-done + (done := file.tell()))
-                yield content
-            return
-        waiting = [file.read(_BLOCK_BYTES)]
+def _content(path: str, progress: bool) -> Iterator[bytes]:
+    with open_binary(path) as file:
+        size = stamp(path)[0] if progress else None
+        with progress_bar(os.path.basename(path), size, show=progress, unit="B") as bar:
 
-        def read(_: int) -> bytes:
-            data = waiting.pop() if waiting else file.read(_BLOCK_BYTES)
-            bar.update(len(data))
-            return data
+            def read(count: int) -> bytes:
+                data = file.read(count)
+                bar.update(len(data))
+                return data
 
-        compression = "gzip" if detect(waiting[0]) == "gzip" else None
-        yield from filter(None, chunks(read, compression, _FREELY_INFLATED))
+            yield from decompressed(read, block_bytes=_BLOCK_BYTES)
 
 
 def _decoding_error(path: str, line: int, encoding: str | None, error: UnicodeError) -> DataError:

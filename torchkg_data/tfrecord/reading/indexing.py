@@ -2,13 +2,14 @@
 
 import contextlib
 import struct
+import zlib
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from torchkg_data._io.compression import detect
+from torchkg_data._io.compression import codec_by_content
 from torchkg_data._io.opening import open_binary
 from torchkg_data._io.signatures import other_kind
 from torchkg_data.errors import DataError
@@ -42,7 +43,16 @@ def compression_of(path: str) -> str | None:
     with open_binary(path) as file:
         head = file.read(4096)
     # A record's length can look like a gzip or zlib header, so its checksum is tried first.
-    return None if starts_with_record(head) else detect(head)
+    if starts_with_record(head):
+        return None
+    if codec_by_content(head) == "gzip":
+        return "gzip"
+    try:
+        # A zlib header is too short to go by, so the data after it must inflate too.
+        zlib.decompressobj().decompress(head, 1)
+    except zlib.error:
+        return None
+    return "zlib" if len(head) > 1 else None
 
 
 def index_file(path: str, limit: int, skip: bool, advance: Callable[[int], None]) -> FileIndex:

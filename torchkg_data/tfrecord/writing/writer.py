@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 from torchkg_data._io.atomic import AtomicFile
 from torchkg_data._io.background import in_background
-from torchkg_data._io.compression import WINDOW_BITS, compression_by_suffix
+from torchkg_data._io.compression import WINDOW_BITS, codec_by_suffix
 from torchkg_data._io.opening import PathLike, location
 from torchkg_data._runtime.arguments import choice
 from torchkg_data._runtime.threads import thread_count
@@ -41,7 +41,7 @@ class TFRecordWriter:
         self.path = location(path)
         compression = compression.lower() if isinstance(compression, str) else compression
         if choice("compression", compression, ("infer", *WINDOW_BITS, None)) == "infer":
-            compression = compression_by_suffix(self.path)
+            compression = _compression_by_suffix(self.path)
         self._lock, self._owner, self._threads = threading.Lock(), os.getpid(), thread_count()
         # A spawned worker runs a script's top level again before it becomes the current process.
         self._process = multiprocessing.current_process()
@@ -173,6 +173,13 @@ class TFRecordWriter:
 
     def __repr__(self) -> str:
         return f"TFRecordWriter({self.path!r}{', closed' if self._closed else ''})"
+
+
+def _compression_by_suffix(path: str) -> str | None:
+    """TensorFlow reads only gzip and zlib, so the suffixes of other codecs mean nothing here."""
+    if path.lower().endswith((".zlib", ".zz", ".z")):
+        return "zlib"
+    return "gzip" if codec_by_suffix(path) == "gzip" else None
 
 
 def _drain(parts: list[bytes], file: AtomicFile, deflater: Any) -> None:
