@@ -89,6 +89,14 @@ def test_inflation_is_limited_until_the_limit_is_raised(codec, pack, tmp_path, m
     assert len(lines_of(content, tmp_path)) == 9
 
 
+@every_codec
+def test_a_compressed_log_is_read_but_not_added_to(codec, pack, tmp_path):
+    (tmp_path / "log").write_bytes(pack(b"template,1\n"))
+    with pytest.raises(tkd.DataError, match="compressed, so rows cannot be added"):
+        tkd.MeasurementCollector(tmp_path / "log").record("template", [], 2)
+    assert [trial.performance for trial in tkd.MeasurementTable.load(tmp_path / "log")] == [1]
+
+
 def test_zstd_may_start_with_a_frame_to_skip(tmp_path):
     skipped = bytes.fromhex("502a4d18 04000000 0b000000")
     assert lines_of(skipped + PACKERS["zstd"](b"a\n"), tmp_path) == ["a"]

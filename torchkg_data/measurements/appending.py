@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
+from torchkg_data._io.compression import codec_by_content
 from torchkg_data._io.failures import named
 from torchkg_data._io.opening import PathLike, absolute, is_url, location, refuse_special
 from torchkg_data.errors import DataError
@@ -32,7 +33,8 @@ def append(path: str, row: str | None, written: Callable[[str, int], None] | Non
         with open(path, "a+b", buffering=0) as file, _locked(file):
             if size := file.seek(0, os.SEEK_END):
                 file.seek(0)
-                if file.read(2) in (codecs.BOM_LE, codecs.BOM_BE, b"\x1f\x8b"):
+                head = file.read(16)
+                if head.startswith((codecs.BOM_LE, codecs.BOM_BE)) or codec_by_content(head):
                     raise DataError(
                         f"{path} is UTF-16 or compressed, so rows cannot be added to it"
                     )
