@@ -97,6 +97,28 @@ def test_a_compressed_log_is_read_but_not_added_to(codec, pack, tmp_path):
     assert [trial.performance for trial in tkd.MeasurementTable.load(tmp_path / "log")] == [1]
 
 
+@pytest.mark.parametrize(
+    ("suffix", "unpack"),
+    [
+        (".bz2", bz2.decompress),
+        (".XZ", lzma.decompress),
+        (".zst", lambda data: pa.input_stream(pa.py_buffer(data), "zstd").read()),
+    ],
+)
+def test_a_suffix_chooses_the_codec_and_hides_no_format(suffix, unpack, tmp_path):
+    kg = tkd.KnowledgeGraph.from_labelled([("word", "r", "b")])
+    for name in ("g.tsv", "g.csv", "g.parquet"):
+        kg.export(tmp_path / f"{name}{suffix}")
+        assert list(tkd.KnowledgeGraph.load(tmp_path / f"{name}{suffix}").entities) == ["b", "word"]
+    tkd.Treebank([(["word"], [0], ["root"])]).save(tmp_path / f"bank{suffix}")
+    assert list(tkd.Treebank.load(tmp_path / f"bank{suffix}")[0].words) == ["word"]
+    tkd.Vocabulary(["word"]).save(labels := tmp_path / f"labels.json{suffix}")
+    feature = {"is_use": 1, "feature_length": "var_length", "data_type": "string_list"}
+    schema = tkd.get_feature_description({"feature": {"x": feature | {"vocabulary": labels}}})
+    assert list(schema["x"].vocabulary) == ["word"]
+    assert [b"word" in unpack(file.read_bytes()) for file in tmp_path.iterdir()] == [True] * 5
+
+
 def test_zstd_may_start_with_a_frame_to_skip(tmp_path):
     skipped = bytes.fromhex("502a4d18 04000000 0b000000")
     assert lines_of(skipped + PACKERS["zstd"](b"a\n"), tmp_path) == ["a"]

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from torchkg_data._io.atomic import AtomicFile
-from torchkg_data._io.compression import gzip_by_suffix
+from torchkg_data._io.compression import compressed_by_suffix
 from torchkg_data._io.opening import PathLike, location
 from torchkg_data._io.text import text_blocks
 from torchkg_data._runtime._hash_index import HashIndex, LabelIndex, SortedIndex
@@ -114,7 +114,7 @@ class Vocabulary:
         content, path = {**_FILE_HEADER, "labels": list(self)}, location(path)
         text = json.dumps(content, ensure_ascii=False, separators=(",\n", ": "))
         with AtomicFile(path) as file:
-            file.write(gzip_by_suffix(path, text.encode()))
+            file.write(compressed_by_suffix(path, text.encode()))
 
     @staticmethod
     def load(path: PathLike) -> "Vocabulary":

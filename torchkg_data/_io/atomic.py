@@ -1,4 +1,4 @@
-"""Writes under a temporary name, so that the final name never holds half a file.
+"""Writes under a temporary name, so that the final name never holds half a file or folder.
 
 The libraries for this job each lose something. fsspec's transactions put the draft on another disk,
 reset the mode and replace a link. safer's draft is not hidden, and is not synced. boltons leaves
@@ -10,27 +10,50 @@ import glob
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import Any, BinaryIO
 
 from torchkg_data._io.background import in_background
-from torchkg_data._io.failures import naming
+from torchkg_data._io.failures import named, naming
 from torchkg_data._io.opening import absolute, is_url, refuse_special
 from torchkg_data._io.remote import file_system
 
 _SYNC_BYTES = 1 << 22
 
 
-def draft_name(path: str) -> str:
+def _draft_name(path: str) -> str:
     """Return a hidden name beside `path`, which readers of the folder pass over."""
     folder, name = os.path.split(path)
     return os.path.join(folder, f".{name[:50]}.{secrets.token_hex(4)}.tmp")
 
 
-def keep_mode(path: str, draft: str) -> None:
+def _keep_mode(path: str, draft: str) -> None:
     """Give `draft` the permissions of `path`, so that a private file or folder stays private."""
     with contextlib.suppress(OSError):
         shutil.copymode(path, draft)
+
+
+@contextlib.contextmanager
+def atomic_folder(path: str) -> Iterator[str]:
+    """Yield a hidden folder to fill, which becomes `path` if the block ends without error."""
+    if is_url(path):
+        raise ValueError(f"a folder can be exported only to a local path, not to {path}")
+    target = os.path.realpath(path)
+    if os.path.exists(target) and (not os.path.isdir(target) or os.listdir(target)):
+        raise FileExistsError(f"{path} exists. Remove it, so that old files do not mix with new")
+    draft = _draft_name(target)
+    try:
+        os.makedirs(draft)
+        _keep_mode(target, draft)
+        yield draft
+        with contextlib.suppress(FileNotFoundError):
+            os.rmdir(target)
+        os.rename(draft, target)
+    except OSError as error:
+        raise named(error, path) from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 class AtomicFile:
@@ -45,7 +68,7 @@ class AtomicFile:
         self._system: Any = None
         if is_url(path):
             self._system, self._target = file_system(absolute(path))
-            self.draft = draft_name(self._target).replace("\\", "/")
+            self.draft = _draft_name(self._target).replace("\\", "/")
             with naming(path):
                 self._file: BinaryIO = self._system.open(self.draft, "wb")
         else:
@@ -53,11 +76,11 @@ class AtomicFile:
             self._target = os.path.realpath(path)
             if os.path.isdir(self._target):
                 raise IsADirectoryError(f"{path} is a folder")
-            self.draft = draft_name(self._target)
+            self.draft = _draft_name(self._target)
             with naming(path):
                 # The file has no buffer, because a forked child would write it out again on exit.
                 self._file = open(self.draft, "xb", buffering=0)  # noqa: SIM115
-            keep_mode(self._target, self.draft)
+            _keep_mode(self._target, self.draft)
         self._size = self._unsynced = 0
         self._uncounted = self._kept = False
         self._syncing: Future[None] | None = None

@@ -30,7 +30,6 @@ _CODECS = {
     # pzstd starts a file with a frame that readers skip.
     "zstd": _Codec((".zst",), rb"\x28\xb5\x2f\xfd|[P-_]\*M\x18", _ZSTD, "ZstdDecompressor"),
 }
-DUMP_CODECS = {".bz2": "bz2", ".xz": "xz", ".zst": "zstd"}  # Dumps of RDF are published in these.
 
 
 class CompressionError(Exception):
@@ -50,17 +49,14 @@ def codec_by_content(head: bytes) -> str | None:
     return next((name for name, codec in _CODECS.items() if re.match(codec.signature, head)), None)
 
 
-def without_gzip_suffix(path: str) -> str:
+def without_codec_suffix(path: str) -> str:
     return os.path.splitext(path)[0] if codec_by_suffix(path) else path
 
 
-def gzip_by_suffix(path: str, data: bytes) -> bytes:
+def compressed_by_suffix(path: str, data: bytes) -> bytes:
     """Return `data`, compressed if the name of `path` asks for that. Results may be joined."""
     codec = codec_by_suffix(path)
     return importlib.import_module(_CODECS[codec].module).compress(data) if codec else data
-
-
-detect = codec_by_content
 
 
 def decompressed(

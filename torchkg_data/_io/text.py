@@ -41,11 +41,11 @@ def text_blocks(
     encoding: str | None = None,
     errors: str = "strict",
     progress: bool = False,
-    is_dump: bool = False,
+    cut_long_lines: bool = False,
 ) -> Iterator[TextBlock]:
     """Yield the file's lines. Without `encoding`, it is UTF-8 or what its byte order mark says.
 
-    The very long lines of a dump come in pieces.
+    A line over the limit is an error, or comes in pieces with `cut_long_lines`.
     """
     import webencodings
 
@@ -66,7 +66,7 @@ def text_blocks(
             if line == 1:
                 text = text.removeprefix("\ufeff")  # A named encoding may leave the mark in.
             end = text.rfind("\n") + 1
-            if is_dump and len(text) - end > MAX_LINE_LENGTH:
+            if cut_long_lines and len(text) - end > MAX_LINE_LENGTH:
                 end = len(text)
             rest = text[end:]
             if len(rest) > MAX_LINE_LENGTH:

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
-from torchkg_data._io.compression import without_gzip_suffix
+from torchkg_data._io.compression import without_codec_suffix
 from torchkg_data._io.opening import matches
 from torchkg_data._io.report import Summary
 from torchkg_data._io.signatures import other_kind
@@ -77,7 +77,7 @@ def _lines(file: Source) -> list[str]:
 
 
 def _is_named_conll(path: str) -> bool:
-    return without_gzip_suffix(path).lower().endswith((".conll", ".conllu", ".conllup", ".conllx"))
+    return without_codec_suffix(path).lower().endswith((".conll", ".conllu", ".conllup", ".conllx"))
 
 
 def _is_marked_graph(file: Source) -> bool:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from torchkg_data._io.compression import without_gzip_suffix
+from torchkg_data._io.compression import without_codec_suffix
 from torchkg_data._io.text import excerpt
 from torchkg_data.text import columns
 from torchkg_data.text.columns import SENTENCE_COLUMNS, STANDARD, UNANNOTATED, Names
@@ -44,7 +44,7 @@ def detect(source: str, first_lines: Iterable[NumberedLine]) -> str | None:
     filled = [line for _, line in first_lines if not is_blank(line)]
     if not filled or not is_conll(filled):
         return "three-line"
-    suffix = without_gzip_suffix(source).lower().rpartition(".")[2]
+    suffix = without_codec_suffix(source).lower().rpartition(".")[2]
     return suffix if suffix in FORMATS else None
 
 

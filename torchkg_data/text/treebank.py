@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from torch.utils.data import Dataset
 
 from torchkg_data._io.atomic import AtomicFile
-from torchkg_data._io.compression import gzip_by_suffix
+from torchkg_data._io.compression import compressed_by_suffix
 from torchkg_data._io.opening import PathLike, location
 from torchkg_data._io.report import Summary
 from torchkg_data._io.text import numbered_lines
@@ -300,7 +300,7 @@ class Treebank(Dataset[Sentence]):
             text = f"{columns.declaration(self._names)}\n{text}"
         target = location(path)
         with AtomicFile(target) as file:
-            file.write(gzip_by_suffix(target, text.encode()))
+            file.write(compressed_by_suffix(target, text.encode()))
         if heads is not None:
             saving.warn_of_non_trees(target, trees, one_root=self.format == "conllu")
 

@@ -10,7 +10,7 @@ from decimal import Decimal
 from difflib import get_close_matches
 from typing import Any
 
-from torchkg_data._io.compression import without_gzip_suffix
+from torchkg_data._io.compression import without_codec_suffix
 from torchkg_data._io.opening import PathLike, is_url, location
 from torchkg_data._io.text import numbered_lines, text_blocks
 from torchkg_data._runtime.arguments import choice
@@ -161,7 +161,7 @@ def _numbering(name: str, settings: Mapping[str, Any], dtype: str, folder: str) 
     if isinstance(labels, (str, os.PathLike)):
         path = os.fspath(labels)
         path = location(path if is_url(path) else os.path.join(folder, os.path.expanduser(path)))
-        is_saved = without_gzip_suffix(path).lower().endswith(".json")
+        is_saved = without_codec_suffix(path).lower().endswith(".json")
         labels = Vocabulary.load(path) if is_saved else _lines_of(path)
     return {"vocabulary": labels, "hash_buckets": buckets}
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from torchkg_data._io.atomic import AtomicFile
-from torchkg_data._io.compression import gzip_by_suffix
+from torchkg_data._io.compression import compressed_by_suffix
 from torchkg_data._io.opening import PathLike, location
 from torchkg_data.tfrecord.feature_types import Feature, VarLenFeature
 
@@ -31,7 +31,7 @@ def save_config(
             "Vocabulary.save, and give their paths in the config"
         )
     with AtomicFile(path) as file:
-        file.write(gzip_by_suffix(path, text))
+        file.write(compressed_by_suffix(path, text))
 
 
 def _settings(feature: Feature) -> dict[str, Any]:

@@ -1,16 +1,12 @@
 """Writes columns of ids or labels as files, and puts each in place once it is whole."""
 
-import contextlib
 import os
-import shutil
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
-from torchkg_data._io.atomic import AtomicFile, draft_name, keep_mode
-from torchkg_data._io.compression import gzip_by_suffix
-from torchkg_data._io.failures import named
-from torchkg_data._io.opening import is_url
+from torchkg_data._io.atomic import AtomicFile, atomic_folder
+from torchkg_data._io.compression import compressed_by_suffix
 from torchkg_data._runtime.progress import progress_bar
 from torchkg_data.errors import DataError
 from torchkg_data.kg.export.columns import Column, values_of
@@ -80,25 +76,9 @@ def write_files(files: dict[str, File], progress: bool) -> None:
 
 
 def _put(out: AtomicFile, path: str, data: bytes) -> None:
-    out.write(gzip_by_suffix(path, bytes(data)))
+    out.write(compressed_by_suffix(path, bytes(data)))
 
 
 def write_folder(path: str, files: dict[str, File], progress: bool) -> None:
-    """Fill a hidden draft, which takes the folder's name once it is whole."""
-    if is_url(path):
-        raise ValueError(f"a folder can be exported only to a local path, not to {path}")
-    target = os.path.realpath(path)
-    if os.path.exists(target) and (not os.path.isdir(target) or os.listdir(target)):
-        raise FileExistsError(f"{path} exists. Remove it, so that old files do not mix with new")
-    draft = draft_name(target)
-    try:
-        os.makedirs(draft)
-        keep_mode(target, draft)
+    with atomic_folder(path) as draft:
         write_files({os.path.join(draft, name): file for name, file in files.items()}, progress)
-        with contextlib.suppress(FileNotFoundError):
-            os.rmdir(target)
-        os.rename(draft, target)
-    except OSError as error:
-        raise named(error, path) from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)

@@ -2,7 +2,6 @@
 
 import codecs
 import contextlib
-import io
 import itertools
 import json
 import re
@@ -10,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from torchkg_data._io.compression import CompressionError, chunks, detect
+from torchkg_data._io.compression import CompressionError, codec_by_content, decompressed
 from torchkg_data._io.opening import files_in, open_binary, stamp
 from torchkg_data._io.signatures import other_kind
 from torchkg_data._io.text import numbered_lines
@@ -69,11 +68,12 @@ class Source:
 
     @cached_property
     def head(self) -> bytes:
-        """The first bytes of the file's content, inflated if it is gzipped."""
-        if detect(self.raw_head) != "gzip":
+        """The first bytes of the file's content, inflated if it is compressed."""
+        if not codec_by_content(self.raw_head):
             return self.raw_head
-        with contextlib.suppress(CompressionError):  # The reader reports damage, with its place.
-            return next(chunks(io.BytesIO(self.raw_head).read, "gzip", 1 << 23))[:_HEAD_BYTES]
+        # The reader reports damage, with its place.
+        with contextlib.suppress(CompressionError), open_binary(self.path) as file:
+            return next(decompressed(file.read, block_bytes=_HEAD_BYTES), b"")[:_HEAD_BYTES]
         return b""
 
     def lines(self, progress: bool = False) -> Iterator[NumberedLine]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import TypeVar
 
-from torchkg_data._io.compression import without_gzip_suffix
+from torchkg_data._io.compression import without_codec_suffix
 from torchkg_data._io.opening import is_web
 from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.ingest.contents import Contents, Maps
@@ -24,7 +24,7 @@ class Format:
     is_streamed = True  # If not, reading takes memory for every row.
 
     def is_named(self, path: str) -> bool:
-        return without_gzip_suffix(path).lower().endswith(self.suffixes)
+        return without_codec_suffix(path).lower().endswith(self.suffixes)
 
     def recognises(self, source: Source) -> bool:
         return source.listing is None and self.is_named(source.path)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from torchkg_data._io.compression import without_gzip_suffix
+from torchkg_data._io.compression import without_codec_suffix
 from torchkg_data._io.text import text_blocks
 from torchkg_data.errors import Advice, DataError, warn
 from torchkg_data.kg.ingest.contents import IdMap, Maps
@@ -76,7 +76,7 @@ def parsed_map(source: Source, label_first: bool | None = None) -> IdMap:
     decides, or else the file's name.
     """
     name = os.path.basename(source.path).lower()
-    if without_gzip_suffix(name).endswith(".json"):
+    if without_codec_suffix(name).endswith(".json"):
         return _read_json(source)
     if label_first is None:
         label_first = bool(re.match(r"(ent|rel)[a-z]*(2|_to_)", name))

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from torchkg_data._io.compression import CompressionError, chunks
+from torchkg_data._io.compression import CompressionError, decompressed
 from torchkg_data._io.opening import is_web, open_binary
 from torchkg_data._runtime.progress import progress_bar
 from torchkg_data.errors import DataError
@@ -30,7 +30,7 @@ class Parquet(TableFormat):
 class _ParquetTable(ValueTable):
     def __init__(self, source: Source) -> None:
         super().__init__(source.path, source.roles, source)
-        self._compression = None if source.head == source.raw_head else "gzip"
+        self._is_compressed = source.head != source.raw_head
 
     def blocks(self, progress: bool) -> Iterator[Block]:
         with self._opened() as parquet:
@@ -63,8 +63,8 @@ class _ParquetTable(ValueTable):
         with open_binary(self.name) as file:
             try:
                 seekable: Any = file
-                if self._compression or is_web(self.name):
-                    content = b"".join(chunks(file.read, self._compression, 1 << 28))
+                if self._is_compressed or is_web(self.name):
+                    content = b"".join(decompressed(file.read, allowance=1 << 28))
                     seekable = pa.BufferReader(content)
                 # By default, pyarrow would hold whole columns of the file in the memory.
                 yield pyarrow.parquet.ParquetFile(seekable, buffer_size=1 << 22, pre_buffer=False)

@@ -1,9 +1,7 @@
 """Recognises the syntaxes of RDF, by a file's name or by its first statement."""
 
-import os
 import re
 
-from torchkg_data._io.compression import DUMP_CODECS
 from torchkg_data.kg.ingest.options import options_of_tables
 from torchkg_data.kg.ingest.readers.base import TableFormat
 from torchkg_data.kg.ingest.readers.n_triples import RDF_TRIPLE
@@ -16,10 +14,6 @@ _END = r"\.\s*(#.*)?"
 class RDFSyntax(TableFormat):
     syntax: str  # This names one of pyoxigraph's formats.
     has_columns = False
-
-    def is_named(self, path: str) -> bool:
-        stem, suffix = os.path.splitext(path)
-        return super().is_named(stem if suffix.lower() in DUMP_CODECS else path)
 
     def recognises(self, source: Source) -> bool:
         has_roles = source.roles.columns or source.roles.beside

@@ -57,7 +57,9 @@ class RDFTable(Table):
         return f"{self.name}, line {self._line_of(row)}"
 
     def _texts(self, progress: bool) -> Iterator[TextBlock]:
-        texts = text_blocks(self.name, encoding=self._encoding, progress=progress, is_dump=True)
+        texts = text_blocks(
+            self.name, encoding=self._encoding, progress=progress, cut_long_lines=True
+        )
         return _well_formed_xml(self.name, texts) if self._syntax == "RDF_XML" else texts
 
     def _rows(self, texts: Iterable[TextBlock]) -> Iterator[tuple[str, str, str] | None]:
