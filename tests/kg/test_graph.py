@@ -3,8 +3,12 @@ import pickle
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 import torchkg_data as tkd
+from torchkg_data.kg.facts import Facts
+from torchkg_data.kg.index.overlap import are_among
 
 TRIPLES = [[4, 1, 0], [0, 0, 2], [3, 1, 3]]
 
@@ -75,3 +79,26 @@ def test_without_labels_an_id_is_its_own_label():
         entities.label(-1)
     with pytest.raises(KeyError, match="no label '5'"):
         entities.id("5")
+
+
+FACTS = st.lists(st.tuples(*[st.integers(0, 3)] * 4), min_size=1, max_size=90)
+
+
+@pytest.mark.parametrize("largest", [3, 2**40])
+@pytest.mark.parametrize("width", [3, 4], ids=["triples", "with times"])
+@given(first=FACTS, second=FACTS)
+def test_the_facts_that_two_lists_share_are_those_of_their_sets(first, second, width, largest):
+    def facts(rows):
+        rows = np.where(np.array(rows) == 3, largest, rows)
+        triples = rows[:, :3].astype(np.int32 if largest == 3 else np.int64)
+        return Facts(triples, rows[:, 3].copy() if width == 4 else None)
+
+    others = {row[:width] for row in second}
+    expected = [row[:width] in others for row in first]
+    assert are_among(facts(first), facts(second)).tolist() == expected
+
+
+def test_a_leak_is_counted_among_many_triples():
+    triples = np.unique(np.random.default_rng(0).integers(0, 300, (200_000, 3)), axis=0)
+    with pytest.warns(tkd.DataWarning, match=r"held out \(1,234 in all\)"):
+        tkd.KnowledgeGraph(triples[5000:], triples[:3000], triples[3000:6234])

@@ -232,3 +232,10 @@ def test_an_exported_folder_keeps_the_ids(format):
     )
     kg = load("kg")
     assert (kg.train.tolist(), kg.test.tolist(), list(kg.entities)) == (IDS, HELD_OUT, ENTITIES)
+
+
+def test_a_later_row_is_no_header_because_it_holds_the_position_of_a_column():
+    write("old.txt", [(7, "a", "r", "b"), (8, "b", "r", "c")])
+    write("new.txt", [(0, "c", "r", "d")])
+    kg = load("old.txt", extra=[0]).extend("new.txt")
+    assert (labelled(kg)[-1], kg.column(0).tolist()) == (("c", "r", "d"), [7, 8, 0])

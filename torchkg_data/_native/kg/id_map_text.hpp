@@ -13,7 +13,8 @@ namespace tkd {
 struct MapForm {
     uint8_t separator;
     bool label_first;
-    bool mixed;  // A line that lacks the separator may have any other.
+    bool quoted;  // Quotes enclose fields, whether or not a line shows it.
+    bool mixed;   // A line that lacks the separator may have any other.
 };
 
 // Cuts one line into its two fields. Each method moves `begin` or `end` inwards, and the label is what remains.
@@ -23,9 +24,9 @@ class MapLine {
 
     static bool is_padding(uint8_t c) { return is_separator(c) || c == '|'; }
 
-    bool split(uint8_t separator, bool label_first, int32_t& id) {
-        in_csv_ = separator != '\t' && separator != ' ';
-        const bool found = !label_first       ? id_then_label(separator, id)
+    bool split(uint8_t separator, MapForm form, int32_t& id) {
+        in_csv_ = form.quoted || (separator != '\t' && separator != ' ');
+        const bool found = !form.label_first   ? id_then_label(separator, id)
                            : separator == '\t' ? label_tab_id(id)
                                                : label_then_id(separator, id);
         while (end_ > begin_ && is_blank(end_[-1])) --end_;
@@ -114,11 +115,11 @@ class MapLine {
 
 // Reads the id of a line, and copies its label to `out`. Returns the end of the copy, or null if the line is bad.
 inline uint8_t* parse_map_line(const uint8_t* line, const uint8_t* newline, MapForm form, int32_t& id, uint8_t* out) {
-    if (MapLine fields(line, newline); fields.split(form.separator, form.label_first, id)) return fields.copy_label(out);
+    if (MapLine fields(line, newline); fields.split(form.separator, form, id)) return fields.copy_label(out);
     const bool has_tab = std::find(line, newline, '\t') != newline;
     for (const uint8_t other : {'\t', ',', ';', '|', ' '}) {
         MapLine fields(line, newline);
-        if (form.mixed && has_tab == (other == '\t') && fields.split(other, form.label_first, id))
+        if (form.mixed && has_tab == (other == '\t') && fields.split(other, form, id))
             return fields.copy_label(out);
     }
     return nullptr;

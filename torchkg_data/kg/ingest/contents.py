@@ -10,7 +10,7 @@ from torchkg_data.kg.facts import Extra
 from torchkg_data.kg.ingest.options import LoadOptions
 from torchkg_data.kg.ingest.source import Source
 from torchkg_data.kg.ingest.table import IdTable, Table
-from torchkg_data.vocabulary import Vocabulary, from_arrow, to_arrow
+from torchkg_data.vocabulary import Vocabulary
 
 Files = dict[str, str]  # The paths of files, by their names within a folder.
 GROW = Advice("To give new labels the next ids, pass {}", grow=True)
@@ -24,15 +24,6 @@ class IdMap(NamedTuple):
     source: Source | None = None  # This is the file that holds the map.
     place: Callable[[int], str] | None = None  # This names the line that has an id.
     unused: Sequence[int] = ()  # The file skips these ids, so their labels are placeholders.
-
-    def without_quotes(self) -> "IdMap":
-        """Read each label that is in quotes as a field of CSV."""
-        import pyarrow.compute as pc
-
-        labels = to_arrow(self.labels)
-        inner = pc.replace_substring(pc.utf8_slice_codeunits(labels, 1, -1), '""', '"')
-        is_quoted = pc.match_substring_regex(labels, '^"([^"]|"")+"$')
-        return self._replace(labels=from_arrow(pc.if_else(is_quoted, inner, labels)))
 
 
 Maps = tuple[IdMap | None, IdMap | None]  # For the entities, and for the relations.

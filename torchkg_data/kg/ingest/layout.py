@@ -76,6 +76,10 @@ class LaterRoles(Roles):
 
     by_names: Sequence[Roles] = ()
     by_width: Sequence[tuple[int, Roles]] = ()
+    headers: Sequence[Roles] = ()  # A line is a header if it is one for any of these.
+
+    def is_header(self, fields: Sequence[str]) -> bool:
+        return any(roles.is_header(fields) for roles in self.headers)
 
     def fitted(self, names: Sequence[Any], spare: int = 0) -> Roles:
         if all(isinstance(name, str) for name in names):
@@ -118,4 +122,13 @@ def later_roles(graph: GraphData, given: Arguments, *, in_memory: bool, whole: b
             by_names.insert(0, likeliest := roles(layout["names"]))
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise DataError(f"the saved graph is damaged: its layout is not valid ({error})") from None
-    return LaterRoles(likeliest.columns, likeliest.beside, likeliest.optional, by_names, by_width)
+    headers = [_without_numbers(own, takes_ids(graph)) for own in by_names]
+    own = likeliest.columns, likeliest.beside, likeliest.optional
+    return LaterRoles(*own, by_names, by_width, headers)
+
+
+def _without_numbers(roles: Roles, rows_hold_ids: bool) -> Roles:
+    """Drop the names such as "3", which a row may hold as well as a header."""
+    beside = {role: key for role, key in roles.beside.items() if not str(key).isdecimal()}
+    are_ids = rows_hold_ids and all(str(key).isdecimal() for key in roles.columns or ())
+    return Roles(None if are_ids else roles.columns, beside)

@@ -54,9 +54,11 @@ class Numbering:
         """Drop the quotes around a file's labels, if more of `labels` are then among them."""
         import pyarrow.compute as pc
 
-        if own.source is None or not pc.starts_with(to_arrow(own.labels), '"').true_count:
+        if own.source is None or not pc.starts_with(listed := to_arrow(own.labels), '"').true_count:
             return own
-        forms = own, own.without_quotes()
+        inner = pc.replace_substring(pc.utf8_slice_codeunits(listed, 1, -1), '""', '"')
+        is_quoted = pc.match_substring_regex(listed, '^"([^"]|"")+"$')
+        forms = own, own._replace(labels=from_arrow(pc.if_else(is_quoted, inner, listed)))
         return max(forms, key=lambda form: np.count_nonzero(find_all(form.labels, labels) != -1))
 
     def numbers(self) -> Ids:

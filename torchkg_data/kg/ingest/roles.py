@@ -4,7 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from torchkg_data.kg.columns import HEAD_TYPE, TAIL_TYPE, TIME, TRUTH, Beside, Wanted
+from torchkg_data.kg.columns import (
+    HEAD_TYPE,
+    TAIL_TYPE,
+    TIME,
+    TRUTH,
+    Beside,
+    Wanted,
+    named_columns,
+    position_of,
+)
 from torchkg_data.kg.ingest.options import LoadOptions
 
 
@@ -21,6 +30,12 @@ class Roles:
         pairs: list[tuple[str | int, Any]]
         pairs = [*named.items(), (TRUTH, options["truth"]), *enumerate(options["extra"])]
         return Roles(options["columns"], {role: key for role, key in pairs if key is not None})
+
+    def is_header(self, fields: Sequence[str]) -> bool:
+        """Say whether a line of text names the triple, or a column that is asked for beside it."""
+        asked = (key for key in self.beside.values() if isinstance(key, str) and len(fields) > 3)
+        names_others = any(position_of(key, fields) is not None for key in asked)
+        return names_others or named_columns(fields, self.columns) is not None
 
     def fitted(self, names: Sequence[Any], spare: int = 0) -> "Roles":
         """Return the roles for a table with these names or positions, and `spare` empty columns.

@@ -13,8 +13,6 @@ from torchkg_data.kg.columns import (
     advice_on_names,
     choose_columns,
     find_beside,
-    named_columns,
-    position_of,
     role_of,
     unnamed_columns,
 )
@@ -126,11 +124,9 @@ def _with_header(
     """Return the dialect if the last of `lines` is a header, and those above it are a title."""
     number, line = lines[-1]
     place, names = f"{path}, line {number}", split_fields(line, delimiter, True)
-    roles = roles.fitted(names)
-    asked = (key for key in roles.beside.values() if isinstance(key, str) and len(names) > 3)
-    names_others = any(position_of(key, names) is not None for key in asked)
-    if not names_others and named_columns(names, roles.columns) is None:
+    if not roles.is_header(names):
         return None
+    roles = roles.fitted(names)
     for above, text in lines[:-1]:
         filled = sum(map(bool, split_fields(text, delimiter, True)))
         if filled in (3, len(names)) or (filled > 3 and delimiter != " "):

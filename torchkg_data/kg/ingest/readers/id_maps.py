@@ -80,29 +80,30 @@ def parsed_map(source: Source, label_first: bool | None = None) -> IdMap:
         return _read_json(source)
     if label_first is None:
         label_first = bool(re.match(r"(ent|rel)[a-z]*(2|_to_)", name))
-    readings, errors = [], []
+    best, best_score, errors = None, (0, False), []
     for form in _likeliest_forms(file := IdFile(source), label_first):
         try:
-            readings.append(_rows(copy.copy(file), form))
+            rows = _rows(copy.copy(file), form)
         except DataError as error:
             errors.append(error)
             continue
-        if readings[-1].ids_in_range() == len(readings[-1].ids):
+        is_usual = form.label_first == label_first or rows.ids.max() < len(rows.ids)
+        if (score := (rows.ids_in_range(), is_usual)) > best_score or best is None:
+            best, best_score = rows, score
+        if score == (len(rows.ids), True):
             break
-    if not readings:
+    if best is None:
         raise errors[0]
-    best = max(readings, key=_Rows.ids_in_range)
-    found = _by_id(source, best, best.file.place)
-    has_quoted_header = best.file.skips_first and re.match(rb'"[^0-9]', best.file.top[0][1])
-    return found.without_quotes() if has_quoted_header else found
+    return _by_id(source, best, best.file.place)
 
 
 class _Form(NamedTuple):
     separator: str
     label_first: bool
+    quoted: bool = False  # The header shows that quotes enclose fields.
 
     def parse(self, text: bytes, mixed: bool = True) -> tuple[Any, int]:
-        return parse_map(text, ord(self.separator), self.label_first, mixed)
+        return parse_map(text, ord(self.separator), self.label_first, self.quoted, mixed)
 
     def fitting_bytes(self, text: bytes) -> int:
         return self.parse(text, mixed=False)[1]
@@ -147,6 +148,7 @@ def _rows(file: IdFile, form: _Form) -> _Rows:
         is_header = len(file.top) > 1 and not form.parse(first + b"\n")[1]
         is_header = is_header and bool(_HEADER_WORDS & set(re.findall(b"[a-z]+", first.lower())))
         file.skips_first = is_header or file.stated is not None
+        form = form._replace(quoted=is_header and first.startswith(b'"'))
     ids, lengths, texts = zip(
         *file.parse(form.parse, form.explain, file.source.progress), strict=True
     )
