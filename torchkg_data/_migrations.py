@@ -48,3 +48,11 @@ def graph_state(state: dict[str, Any], graph_data: Callable[..., Any]) -> dict[s
     names = "splits entities relations duplicates has_inverses indexes digests in_range"
     fields = [state.pop(f"_{name}") for name in names.split()]
     return state | {"_data": graph_data(*fields)}
+
+
+def table_state(state: dict[str, Any], table: Callable[..., Any]) -> dict[str, Any]:
+    """A measurement table of b45bc56 or 847e152 may lack its logs or its numbering."""
+    if {"logs", "log_ids", "_encoder"} <= state.keys():
+        return state
+    widths = dict(zip(state["structures"], state["_widths"].tolist(), strict=True))
+    return {**vars(table(widths, state["_ids"], state["_numbers"])), **state}

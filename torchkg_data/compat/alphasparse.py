@@ -72,8 +72,6 @@ class MachineLearningDataSetItem:
 class MachineLearningDataSetCollector:
     """Collects rows within a dense and a compressed stage. `file_name=""` keeps them in memory."""
 
-    _owner: Owner | None = None  # Older pickles have none.
-
     def __init__(self, file_name: PathLike) -> None:
         self._owner = Owner()
         self._path = "" if file_name == "" else log_path(file_name)
@@ -135,7 +133,7 @@ class MachineLearningDataSetCollector:
         )
         if self._path:
             item.append_item_to_file(self._path)
-        elif self._owner:
+        else:
             self._owner.warn_elsewhere("file_name")
         self.add_item_to_dataset(item)
 

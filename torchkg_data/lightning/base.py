@@ -40,9 +40,6 @@ class CommonOptions(TypedDict, total=False):
 class DataModule(LightningDataModule):
     """A subclass writes `_dataset`. A DataLoader's options go to the loaders, others to it."""
 
-    _transforms: Mapping[str, Callable[..., Any]] = {}
-    _restored: Mapping[str, Any] | None = None  # This is a loaded state whose pass has not begun.
-
     def __init__(
         self,
         num_workers: int,
@@ -64,6 +61,8 @@ class DataModule(LightningDataModule):
         _check_names(name, dataset, self._options)
         self._train_loader: Loader[Any] | None = None
         self._resume_from: Mapping[str, Any] | None = None
+        # This is a loaded state whose pass has not begun.
+        self._restored: Mapping[str, Any] | None = None
         # Lightning's count of epochs is this far ahead of the dataset's count.
         self._epochs_ahead = 0
 

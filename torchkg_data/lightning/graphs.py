@@ -1,7 +1,7 @@
 """The datamodule for knowledge graphs."""
 
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, cast
@@ -9,7 +9,6 @@ from typing import Any, Literal, cast
 from typing_extensions import Unpack
 
 from torchkg_data._runtime.arguments import choice, flag, integer
-from torchkg_data.kg import sampling
 from torchkg_data.kg.columns import column_names, take_columns
 from torchkg_data.kg.evaluation.open_queries import OpenQueryDataset
 from torchkg_data.kg.evaluation.queries import LinkPredictionDataset, default_batch_size
@@ -18,6 +17,11 @@ from torchkg_data.kg.graph import KnowledgeGraph, data_of
 from torchkg_data.kg.graph.given import as_array
 from torchkg_data.kg.ingest.options import OPTIONS, LoadOptions
 from torchkg_data.kg.inverses import has_inverses
+from torchkg_data.kg.sampling.datasets import (
+    CrossSamplingDataset,
+    NormalSamplingDataset,
+    SharedSamplingDataset,
+)
 from torchkg_data.kg.sampling.one_to_many import OneToManyDataset
 from torchkg_data.kg.sampling.subgraphs import SubgraphDataset
 from torchkg_data.kg.triples import SPLITS
@@ -26,9 +30,9 @@ from torchkg_data.lightning.hyperparameters import save_arguments
 from torchkg_data.loading.dataset import BatchDataset
 
 _DATASETS: dict[str, Callable[..., BatchDataset[Any]]] = {
-    "normal": sampling.NormalSamplingDataset,
-    "cross": sampling.CrossSamplingDataset,
-    "shared": sampling.SharedSamplingDataset,
+    "normal": NormalSamplingDataset,
+    "cross": CrossSamplingDataset,
+    "shared": SharedSamplingDataset,
     "one_to_many": OneToManyDataset,
     "subgraph": SubgraphDataset,
 }
@@ -91,10 +95,6 @@ class KGDataModule(DataModule):
             `LinkPredictionDataset`, and `pools="type"` holds there too. `ks` and `ties` are for
             `rank_accumulator`.
     """
-
-    # Older pickles lack these attributes.
-    _load_options = _eval_options = _rank_options = cast(Mapping[str, Any], {})
-    _inverses, _predict, _validation = False, None, "ranks"
 
     def __init__(
         self,

@@ -41,8 +41,6 @@ class TFRecordDataModule(DataModule):
         options: The options of `TFRecordDataset`, and those of a DataLoader.
     """
 
-    _split: Mapping[str, Any] = {}
-
     def __init__(
         self,
         train: _Paths,
@@ -61,6 +59,7 @@ class TFRecordDataModule(DataModule):
         self.batch_size = integer("batch_size", batch_size, 1)
         self._paths: dict[str, Any] = {"train": train, "valid": valid, "test": test}
         self._schema = None if schema is None else as_schema(schema)
+        self._split: dict[str, Any] = {}
         if isinstance(valid, (int, float)):
             self._paths["valid"], self._split = None, {"valid": valid, "by": split_by}
         elif split_by is not None:

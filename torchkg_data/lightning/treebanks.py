@@ -56,10 +56,6 @@ class TreebankDataModule(DataModule):
         options: The options of `DependencyDataset`, of `DependencyCollator` and of a DataLoader.
     """
 
-    # Older pickles lack these attributes.
-    _given_rels = False
-    _given_tags: Mapping[str, DictVocabulary | None] = {}
-
     def __init__(
         self,
         train: Source,

@@ -61,7 +61,6 @@ class BatchDataset(IterableDataset[Batch]):
     seed: int
     shuffle: bool
     drop_last: bool
-    _transforms: tuple[Transform, ...] = ()
 
     def __init__(
         self,
@@ -89,6 +88,7 @@ class BatchDataset(IterableDataset[Batch]):
         self._given_place = _checked_place(rank, world_size)
         self._parent_place: tuple[int, int] | None = None
         self._passes = PassTracker(EpochClock())
+        self._transforms: tuple[Transform, ...] = ()
 
     def make_batch(self, rows: NDArray[np.int64], rng: "np.random.Generator") -> Batch:
         """Return the batch of these rows. A subclass writes this method.
@@ -272,11 +272,6 @@ class BatchDataset(IterableDataset[Batch]):
     def __getstate__(self) -> dict[str, Any]:
         # A spawned worker has no process group, so the rank travels with the dataset.
         return {**self.__dict__, "_parent_place": process_group_place() or self._parent_place}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        if "_clock" in state:  # Older pickles hold the clock alone.
-            self._passes = PassTracker(self.__dict__.pop("_clock"))
 
     def __copy__(self) -> "BatchDataset[Batch]":
         twin, clock = object.__new__(type(self)), EpochClock(*self._passes.clock.peek())

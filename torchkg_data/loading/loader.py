@@ -67,11 +67,6 @@ class Loader(DataLoader[Batch]):
     state can be resumed with any number of workers.
     """
 
-    _latest: Pass | None = None
-    _workers: "_Workers | None" = None
-    _seeds_workers = False
-    _overfits = False
-
     def __init__(self, dataset: _Source, **options: Any) -> None:
         for name, neutral in _FIXED_OPTIONS.items():
             if options.pop(name, neutral[0]) not in neutral:
@@ -87,6 +82,8 @@ class Loader(DataLoader[Batch]):
         # Lightning announces epochs to `sampler.set_epoch`, and DataLoader forbids setting it.
         self.__dict__["sampler"] = _EpochSetter(dataset)
         self._source = dataset
+        self._latest: Pass | None = None
+        self._workers: _Workers | None = None
 
     def __len__(self) -> int:
         return len(self._source)

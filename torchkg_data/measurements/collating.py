@@ -7,7 +7,6 @@ from typing import Any, TypedDict
 import torch
 from torch import Tensor
 
-from torchkg_data.measurements.numbering import Encoder, Numbering
 from torchkg_data.measurements.rows import checked_numbers, checked_structure
 from torchkg_data.measurements.table import MeasurementTable, encoder_of
 from torchkg_data.measurements.trials import Trial
@@ -55,13 +54,6 @@ class MeasurementCollator:
             "mask": torch.arange(width) < counts[:, None],
             "performance": numbers[:, -1].contiguous(),
         }
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        if "_encoder" not in state:  # Older pickles know only the widest structure's parameters.
-            widths = dict.fromkeys(state["_ids"], state["_width"] + 1)
-            self._encoder = Encoder(Numbering(widths, self.names), exact=False)
-            self._longest = state["_spelt"].shape[-1]
 
 
 def _candidate(structure: Any, params: Any, performance: float = math.nan) -> Trial:

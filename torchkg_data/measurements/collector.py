@@ -5,7 +5,6 @@ import contextlib
 import contextvars
 import copy
 import dataclasses
-import math
 import os
 import threading
 import warnings
@@ -81,11 +80,6 @@ class MeasurementCollector:
         [Trial(structure=('TILE', 'EVEN', 'DIRECT'), params=(32.0, 4.0), performance=25.1)]
     """
 
-    # Older pickles lack these.
-    _has_all_widths = True
-    _owner: Owner | None = None
-    _known_bytes = math.inf  # This is the log's size if only this collector adds to it.
-
     def __init__(self, path: PathLike | None = None) -> None:
         self.path = None if path is None else log_path(path)
         self._enabled, self._owner = True, Owner()
@@ -95,6 +89,8 @@ class MeasurementCollector:
         self._rows: list[tuple[Structure, tuple[float, ...]]] = []
         self._later_rows = OwnRows()
         self._widths: dict[Structure, int] = {}
+        self._has_all_widths = True
+        self._known_bytes = 0  # This is the log's size if only this collector adds to it.
         if self.path:
             # A path that cannot be written must fail now, not after the first trial.
             append(self.path, None)
@@ -163,7 +159,7 @@ class MeasurementCollector:
                 if is_new:
                     self._widths.pop(names, None)
                 raise
-        elif self._owner:
+        else:
             self._owner.warn_elsewhere("path")
         if is_kept:
             self._rows.append((names, values))
@@ -215,7 +211,6 @@ class MeasurementCollector:
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._later_rows = OwnRows()
         self.__dict__.update(state, _home_thread=threading.get_ident(), _appending=set())
 
     def __repr__(self) -> str:

@@ -39,9 +39,8 @@ class Numbering(NamedTuple):
 class Encoder:
     """Checks a candidate, which need not have been measured, and finds its structure's id."""
 
-    def __init__(self, numbering: Numbering, exact: bool = True) -> None:
-        """Unless the widths are `exact`, they are upper bounds."""
-        self.numbering, self._exact = numbering, exact
+    def __init__(self, numbering: Numbering) -> None:
+        self.numbering = numbering
         self.most_params = max(numbering.widths.values(), default=1) - 1
         self._ids = {structure: id for id, structure in enumerate(numbering.widths)}
 
@@ -51,7 +50,7 @@ class Encoder:
         names = tuple(structure) if known else checked_structure(structure)
         if (id := self._ids.get(names)) is not None:
             wanted = self.numbering.widths[names] - 1
-            if count > wanted or (self._exact and count < wanted):
+            if count != wanted:
                 raise ValueError(f"the structure {names} takes {wanted} parameters, not {count}")
             return id
         if unknown := [name for name in names if name not in self.numbering.names]:

@@ -4,7 +4,6 @@ import copy
 import operator
 import os
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +12,7 @@ from torch.utils.data import Dataset
 
 from torchkg_data._io.opening import PathLike, files_in, location, matches
 from torchkg_data._io.report import Summary
+from torchkg_data._migrations import table_state
 from torchkg_data._runtime.arguments import choice, flag
 from torchkg_data.errors import warn
 from torchkg_data.loading.holding_out import split_rows
@@ -31,7 +31,9 @@ class MeasurementTable(Dataset[Trial]):
     lists the paths that the rows came from, and has None for rows that came from no file.
     """
 
-    logs: tuple[str | None, ...] = (None,)
+    logs: tuple[str | None, ...]
+    log_ids: NDArray[np.int32]
+    """Each row's log, as a position in `logs`."""
 
     def __init__(
         self, widths: dict[Structure, int], ids: NDArray[np.int32], numbers: Floats
@@ -41,6 +43,8 @@ class MeasurementTable(Dataset[Trial]):
         self._widths = np.array(list(widths.values()), np.int64)
         self._ids, self._numbers = ids, numbers
         self._ends = np.cumsum(self._widths[ids])
+        self.logs, self.log_ids = (None,), np.zeros(len(ids), np.int32)
+        self._encoder = Encoder(Numbering({}, {}).grown(widths))
 
     @classmethod
     def load(
@@ -87,16 +91,6 @@ class MeasurementTable(Dataset[Trial]):
     def from_trials(trials: Iterable[Any], *, like: Any = None) -> "MeasurementTable":
         """Make a table of triples (structure, params, performance). `like` is that of `load`."""
         return table_of(rows_of(trials), like)
-
-    @cached_property
-    def log_ids(self) -> NDArray[np.int32]:
-        """Each row's log, as a position in `logs`."""
-        return np.zeros(len(self), np.int32)
-
-    @cached_property
-    def _encoder(self) -> Encoder:
-        widths = dict(zip(self.structures, self._widths.tolist(), strict=True))
-        return Encoder(Numbering({}, {}).grown(widths))
 
     @property
     def vocabularies(self) -> dict[str, list[Any]]:
@@ -145,6 +139,9 @@ class MeasurementTable(Dataset[Trial]):
         part._ids, part.log_ids = self._ids[rows], self.log_ids[rows]
         part._ends, part.structures = np.cumsum(self._widths[part._ids]), list(self.structures)
         return part
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(table_state(state, MeasurementTable))
 
     def __len__(self) -> int:
         return len(self._ids)

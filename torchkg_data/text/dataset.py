@@ -39,7 +39,6 @@ class DependencyDataset(BucketedDataset[DependencyBatch]):
     """
 
     _collate: DependencyCollator
-    _bank: Any = None  # It is kept only for a collator that has its own __call__.
 
     def __init__(
         self,
@@ -87,6 +86,7 @@ class DependencyDataset(BucketedDataset[DependencyBatch]):
         collide = len(banks) > 1 or len(np.unique(positions)) < len(positions)
         if (isinstance(bank, ConcatDataset) and collide) or len(banks - {None}) > 1:
             encoded = encoded._replace(index=places)
+        self._bank: Any = None  # It is kept only for a collator that has its own __call__.
         if has_own_call:
             self._bank, self._places = bank, places
         self._encoded = encoded

@@ -17,12 +17,11 @@ from torchkg_data.text.columns import UNANNOTATED
 from torchkg_data.text.decoding import Parse, decode
 from torchkg_data.text.relations import Labels, attach, register
 from torchkg_data.text.sentence import Sentence, bank_of, describe, punctuation
-from torchkg_data.text.tags import IGNORED, TagIds, checked_ids, fallback_id, tag_ids
+from torchkg_data.text.tags import IGNORED, checked_ids, fallback_id, tag_ids
 from torchkg_data.text.tokenizing import Slot, Tokenizer
 from torchkg_data.text.windows import word_windows
 
 _TOKEN_KEYS = ("input_ids", "token_type_ids", "attention_mask", "word_ids")
-_WORD_KEYS = ("word_starts", "arcs", "rels", "word_mask", "punct_mask")
 
 
 class _Extras(TypedDict, total=False):
@@ -81,11 +80,6 @@ class DependencyCollator:
         punct_mask: Add `punct_mask`, which is true at punctuation.
     """
 
-    # Older pickles lack these attributes.
-    _tags: tuple[TagIds, ...] = ()
-    _has_windows = False
-    _word_keys: tuple[str, ...] = _WORD_KEYS
-
     def __init__(
         self,
         tokenizer: Any,
@@ -122,7 +116,7 @@ class DependencyCollator:
         at = [slot.id for slot in layout].index(None)
         self._before, self._type, self._after = layout[:at], layout[at].type, layout[at + 1 :]
         self._token_fills = (tokenizer.pad_token_id or 0, tokenizer.pad_token_type_id, 0, 0)
-        fills = dict(zip(_WORD_KEYS, (0, IGNORED, IGNORED, False), strict=False))
+        fills = {"word_starts": 0, "arcs": IGNORED, "rels": IGNORED, "word_mask": False}
         fills |= {"punct_mask": False} if flag("punct_mask", punct_mask) else {}
         fills |= {"word_rows": 0} if self._has_windows else {}
         fills |= {tag.name: IGNORED for tag in self._tags}
@@ -223,7 +217,7 @@ class DependencyCollator:
         arcs = [IGNORED, *(IGNORED if head is None else head for head in sentence.heads)]
         rels = [IGNORED, *(self._rel_id(rel, sentence) for rel in sentence.rels)]
         words = [starts, arcs, rels, [0] + [1] * len(sentence.words)]
-        if "punct_mask" in self._word_keys[: len(self._word_fills)]:
+        if "punct_mask" in self._word_keys:
             words.append([0, *punctuation(sentence)])
         if self._has_windows:
             words.append([0, *rows])

@@ -24,8 +24,6 @@ class LabelStacker:
         ids: The id of each label that is text.
     """
 
-    _ids: Mapping[str, int] | None = None
-
     def __init__(self, dtype: torch.dtype | None, ids: Mapping[str, int] | None = None) -> None:
         if dtype is not None and not isinstance(dtype, torch.dtype):
             raise TypeError(f"label_dtype must be a dtype such as torch.float32, not {dtype!r}")

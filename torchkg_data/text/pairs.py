@@ -93,16 +93,6 @@ class PairCollator:
         [[1, 2, 9, 4, 9], [1, 9, 9, 0, 0]]
     """
 
-    # Older pickles lack these attributes.
-    labels: dict[str, int] | None = None
-    truncation: str = "equal"
-    keep: tuple[str, ...] = ()
-    group: str | None = None
-    stride: int | None = None
-    spans: str | None = None
-    _cuts_left = _marks = False
-    _trusted: frozenset[tuple[Any, ...]] = frozenset()
-
     def __init__(
         self,
         tokenizer: Any = None,
@@ -164,6 +154,7 @@ class PairCollator:
             self._keys.append(group)
         self._masks = seq_mask, _separator_values(separator_mask, separators)
         self._orders: dict[frozenset[str], list[str]] = {}
+        self._trusted: frozenset[tuple[Any, ...]] = frozenset()
         self._layouts: dict[int, list[tuple[int | None, int, int]]] = {}
         if isinstance(seq_mask, Sequence) or not isinstance(separator_mask, Sequence):
             self._add_layout(len(seq_mask) if isinstance(seq_mask, Sequence) else 1)
@@ -175,9 +166,6 @@ class PairCollator:
     @property
     def pad_to_multiple_of(self) -> int:
         return self._multiple
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"_stack_labels": LabelStacker(None), **state})
 
     def _add_layout(self, count: int) -> None:
         """Store the (id, type, mask) of each slot of an item that has `count` segments."""

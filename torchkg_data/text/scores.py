@@ -24,9 +24,6 @@ class AttachmentScores:
             to another device.
     """
 
-    _subtypes = True
-    _tags: Mapping[str, tuple[int, int]] = {}  # The right and the counted words of each kind.
-
     def __init__(
         self, *, punctuation: bool = True, subtypes: bool = True, rels: Labels | None = None
     ) -> None:
@@ -38,7 +35,7 @@ class AttachmentScores:
     def reset(self) -> None:
         """Forget all batches."""
         self._counts = [0, 0, 0, 0]  # the right and the counted words for UAS, and then for LAS
-        self._tags = {}
+        self._tags: dict[str, tuple[int, int]] = {}  # the same two counts for each kind of tag
 
     def update(
         self,
@@ -83,7 +80,7 @@ class AttachmentScores:
             ]
         for at, mask in enumerate(masks):
             self._counts[at] += int(mask.sum())
-        self._tags = {**self._tags, **added}
+        self._tags |= added
         return self
 
     def _same_rels(self, predicted: Tensor, gold: Tensor) -> Tensor:

@@ -40,7 +40,6 @@ class TestDataLoader:
     """
 
     __test__ = False  # Without this, pytest would collect the class as a test.
-    split = "test"
 
     def __init__(
         self,

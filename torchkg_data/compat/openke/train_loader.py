@@ -83,7 +83,6 @@ class TrainDataLoader:
     rel_file: PathLike | None
     batch_size: int
     nbatches: int
-    _last_mode = ""
 
     def __init__(
         self,
@@ -119,7 +118,7 @@ class TrainDataLoader:
         self.set_ent_neg_rate(neg_ent)
         self.set_rel_neg_rate(neg_rel)
         self.seed = seed_value(seed)
-        self.cross_sampling_flag = 0
+        self.cross_sampling_flag, self._last_mode = 0, ""
         self._calls = itertools.count()
         self.read()
 
@@ -266,11 +265,10 @@ class TrainDataLoader:
         # itertools.count is atomic between threads, but only next() reads it, so it is replaced.
         calls = next(self._calls)
         self._calls = itertools.count(calls)
-        return {**self.__dict__, "_calls": calls, "_samplers": {}}
+        return {**self.__dict__, "_calls": calls, "_samplers": {}, "_prefetcher": Prefetcher()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        calls = itertools.count(state["_calls"])
-        self.__dict__.update(state, _calls=calls, _prefetcher=Prefetcher())
+        self.__dict__.update(state, _calls=itertools.count(state["_calls"]))
 
     def __repr__(self) -> str:
         return (

@@ -19,7 +19,7 @@ from torchkg_data.kg.facts import Facts
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
 from torchkg_data.kg.graph.given import as_facts, checked_split, digest_of
 from torchkg_data.kg.index.answer_table import SIDES, Int64s, Side
-from torchkg_data.kg.sampling.pools import find_pools, pools_digest
+from torchkg_data.kg.sampling.pools import find_pools
 from torchkg_data.kg.triples import RELATION, SPLITS, TAIL
 from torchkg_data.loading.dataset import BatchDataset
 from torchkg_data.loading.options import BatchOptions
@@ -52,10 +52,7 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
         progress: Show a progress bar while a large graph's answers are gathered.
     """
 
-    _by_type = _official = False
-    _given: Facts | None = None
-    _sampled = 0
-    _sides: tuple[Side, ...] = tuple(SIDES)
+    _sides: tuple[Side, ...]
     _lists: dict[Side, Any]
 
     def __init__(
@@ -78,6 +75,7 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
         progress: bool = True,
     ) -> None:
         self.kg, data = kg, data_of(kg)
+        self._given: Facts | None = None
         if isinstance(split, str):
             self._split = checked_split(data, split)
             data.checked(self._split)
@@ -91,10 +89,9 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
             batch_size = default_batch_size(kg.num_entities)
         options = BatchOptions(batch_size, shuffle, seed, drop_last, mark_repeats, rank, world_size)
         super().__init__(len(triples), **vars(options))
-        self._pools = None
+        self._pools, self._pools_digest, self._by_type = None, "", False
         if pools is not None:
-            self._pools, digest, self._by_type = find_pools(kg, pools, triples)
-            self.__dict__["_limits"] = f", candidates {digest}"
+            self._pools, self._pools_digest, self._by_type = find_pools(kg, pools, triples)
         self._read_candidates(candidates, side)
         filtered = flag("filtered", filtered) and not self._official
         self._declare(split=self._split, filtered=filtered)
@@ -111,7 +108,7 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
             self._filter.lists(data, SIDES[own], progress)
 
     def _read_candidates(self, candidates: Any, side: Any) -> None:
-        self._lists = {}
+        self._lists, self._sampled = {}, 0
         self._official = isinstance(candidates, str) and candidates == "official"
         if self._official and not (candidates := data_of(self.kg).candidates.get(self._split)):
             raise ValueError(
@@ -131,11 +128,6 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
         if len(self._sides) == 1:
             self._declare(side=self._sides[0])
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_known" in state:  # Older pickles hold tables of the known answers.
-            state["_filter"] = KnownFacts(list(SPLITS) if state.pop("_known") else [])
-        super().__setstate__(state)
-
     def _facts(self) -> Facts:
         return data_of(self.kg).facts(self._split) if self._given is None else self._given
 
@@ -145,9 +137,7 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
         listed = hashlib.sha256()
         for ids in self._lists.values():
             listed.update(ids.ravel().data)
-        limits = (
-            listed.hexdigest()[:16] if self._lists else self._pools and pools_digest(self._pools)
-        )
+        limits = listed.hexdigest()[:16] if self._lists else self._pools_digest
         return f", candidates {limits}" if limits else ""
 
     def fingerprint(self) -> str:

@@ -17,7 +17,7 @@ from torchkg_data.kg.evaluation.queries import LinkPredictionDataset
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
 from torchkg_data.kg.index.answer_table import SIDES, Side
 from torchkg_data.kg.triples import RELATION, TAIL
-from torchkg_data.vocabulary import Vocabulary, first_repeat, from_buffers
+from torchkg_data.vocabulary import Vocabulary, first_repeat
 
 Ties = Literal["realistic", "optimistic", "pessimistic"]
 Score = Callable[..., Any]
@@ -106,8 +106,7 @@ class RankAccumulator:
             gives it the worst, and "realistic" gives it the mean of those two.
     """
 
-    ks: tuple[int, ...] = (1, 3, 10)
-    _labels: Vocabulary | None = None
+    ks: tuple[int, ...]
 
     def __init__(
         self, kg: KnowledgeGraph, *, ks: Sequence[int] = (1, 3, 10), ties: Ties = "realistic"
@@ -203,8 +202,7 @@ class RankAccumulator:
         figures = self._means("", sums.sum((0, 1)))
         for side, own in zip(SIDES, sums.sum(1), strict=True) if by_side else ():
             figures |= self._means(f"{side}/", own)
-        labels = self._labels or from_buffers(self._relations, None)
-        if prefix_of := relation_prefixes(by_relation, labels):
+        if prefix_of := relation_prefixes(by_relation, self._labels):
             for id in np.flatnonzero(sums[..., -1].sum(0)).tolist():
                 own, prefix = sums[:, id].sum(0), prefix_of(id)
                 figures |= self._means(prefix, own) | {f"{prefix}count": float(own[-1])}

@@ -61,12 +61,11 @@ class SamplingDataset(BatchDataset[Any]):
     degree_power: float
     subsampling: bool
     chunk_size: int
-    strategy: str | None = None
-    compact: bool = False
-    with_index: bool = False
-    split: str = "train"
+    strategy: str | None
+    compact: bool
+    with_index: bool
+    split: str
     _sides: tuple[int, ...] = (TAIL, HEAD)
-    _held_out: HeldOut | None = None
 
     def __init__(self, kg: KnowledgeGraph, common: BatchOptions, options: SamplingOptions) -> None:
         self.kg, data = kg, data_of(kg)
@@ -101,6 +100,8 @@ class SamplingDataset(BatchDataset[Any]):
         self._declare_unless_off(
             pools=pools and pools.digest, filter_by=also_true and digest_of(also_true)
         )
+        self.split = split
+        self._held_out: HeldOut | None = None
         if split != "train":
             self._declare(split=split)
             self._held_out = as_train(data, split)

@@ -214,8 +214,6 @@ class SharedSamplingDataset(SamplingDataset):
         (torch.Size([2, 5]), torch.Size([4, 5]))
     """
 
-    _chunks: TypedChunks | None = None
-
     def __init__(
         self,
         kg: KnowledgeGraph,
@@ -261,6 +259,7 @@ class SharedSamplingDataset(SamplingDataset):
             split=split,
         )
         super().__init__(kg, common, options)
+        self._chunks: TypedChunks | None = None
         if pools and (types := data_of(kg).types):
             sizes, order = (self.batch_size, chunk_size), self.seed if self.shuffle else None
             self._chunks = TypedChunks(

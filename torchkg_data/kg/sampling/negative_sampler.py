@@ -184,14 +184,8 @@ class NegativeSampler:
         return {name: value for name, value in self.__dict__.items() if name != "prepare"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "tables" in state:
-            self.__dict__.update(state)
-            self._make_native(progress=False)
-        else:  # Older pickles name no layout, and their tables are built again.
-            old = dict(vars(state["_settings"]))
-            layout = "grouped" if old.pop("grouped") else "flat"
-            settings = SamplerSettings(**old, layout="shared" if old["chunk_size"] else layout)
-            NegativeSampler.__init__(self, state["_graph"], settings)
+        self.__dict__.update(state)
+        self._make_native(progress=False)
 
 
 def _head_limits(index: AnswerIndex) -> NDArray[np.int32]:

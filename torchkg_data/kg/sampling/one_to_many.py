@@ -41,8 +41,7 @@ class OneToManyDataset(BatchDataset[OneToManyBatch]):
 
     dense: bool
     label_smoothing: float
-    split: str = "train"
-    _pairs: Int64s | None = None  # With times, a key holds a row of these (relation, time) pairs.
+    split: str
 
     def __init__(
         self,
@@ -72,10 +71,12 @@ class OneToManyDataset(BatchDataset[OneToManyBatch]):
         if self.label_smoothing and not self.dense:
             raise ValueError("label_smoothing gives every entity a label, so it needs dense=True")
         facts = Facts(data.train, data.time_ids.get("train"))
-        if (split := checked_split(data, split)) != "train":
+        self.split = split = checked_split(data, split)
+        if split != "train":
             self._declare(split=split)
             facts = concatenated([facts, Facts(data.splits[split], data.time_ids.get(split))])
         train = facts.triples
+        self._pairs = None  # With times, a key holds a row of these (relation, time) pairs.
         if (times := facts.times) is not None:
             train = train.copy()
             train[:, RELATION], *pairs = pair_ids(train[:, RELATION], times)
@@ -88,11 +89,6 @@ class OneToManyDataset(BatchDataset[OneToManyBatch]):
         ends = np.cumsum(np.concatenate([[0], *map(np.diff, offsets)]))
         self._table = AnswerTable(np.concatenate(keys), ends, np.concatenate(answers))
         self._size = len(self._table.keys)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_keys" in state:  # Older pickles hold the table's arrays one by one.
-            state["_table"] = AnswerTable(*map(state.pop, ("_keys", "_offsets", "_answers")))
-        super().__setstate__(state)
 
     def _answers(self, known: Triples, column: int) -> AnswerTable:
         """`known` holds train, and then any other split."""

@@ -42,7 +42,7 @@ def find_pools(
             raise ValueError("pools='type' needs a graph with types. Load it with the option types")
         table = AnswerTable.of(data.types.ids.astype(np.int64), np.arange(entities))
         pools = dict.fromkeys(ENTITIES, table)
-        return FoundPools(pools, f"type {pools_digest(pools)}", by_type=True)
+        return FoundPools(pools, f"type {_digest(pools)}", by_type=True)
     if isinstance(source, str) and source == "train":
         pools = {
             column: _table(
@@ -57,7 +57,7 @@ def find_pools(
         raise (ValueError if isinstance(source, str) else TypeError)(
             f"pools must be 'train', 'type' or the path of a type_constrain.txt, not {source!r}"
         )
-    digest = pools_digest(pools)
+    digest = _digest(pools)
     if source != "train" and has_inverses(data):
         pools = {c: _with_inverses(pools[c], pools[TAIL - c], relations // 2) for c in ENTITIES}
     unserved = id_counts(triples, (RELATION,), relations) > 0
@@ -86,7 +86,7 @@ def _table(ids: NDArray[np.int32], offsets: Int64s, entities: int) -> AnswerTabl
     return AnswerTable(keys, np.append(offsets[keys], offsets[-1]), ids[: offsets[-1]].copy())
 
 
-def pools_digest(pools: Pools) -> str:
+def _digest(pools: Pools) -> str:
     digest = hashlib.sha256()
     for array in (array for table in pools.values() for array in table):
         digest.update(array.data)

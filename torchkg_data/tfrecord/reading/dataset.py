@@ -71,9 +71,8 @@ class TFRecordDataset(BatchDataset[dict[str, Any]]):
         progress: Show progress bars while the files are indexed.
     """
 
-    example_schema: Schema = Schema({})
-    list_size: int | None = None
-    _progress = True  # Older pickles lack this attribute.
+    example_schema: Schema
+    list_size: int | None
 
     def __init__(
         self,
@@ -114,8 +113,8 @@ class TFRecordDataset(BatchDataset[dict[str, Any]]):
         self._progress = flag("progress", progress)
 
         self._shards = shards = Shards(paths, limit, skip, progress)
+        self.example_schema, self.list_size = lists or (Schema({}), None)
         if lists:
-            self.example_schema, self.list_size = lists
             check_list_schemas(shards, self.schema, self.example_schema)
         elif not raw:
             refuse_lists(shards)

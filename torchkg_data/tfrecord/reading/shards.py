@@ -40,8 +40,6 @@ class Shard(NamedTuple):
 class Shards:
     """Shard s starts at row `first_rows[s]` and byte `first_bytes[s]`. Row r is at `offsets[r]`."""
 
-    _elsewhere = 0  # This many gaps are records that `without` has given to another dataset.
-
     def __init__(self, paths: Any, limit: int, skip: bool, progress: bool) -> None:
         files = [opening.absolute(path) for path in find_files(paths)]
         stamps = [opening.stamp(path) for path in holding_archives(files)]
@@ -50,6 +48,7 @@ class Shards:
         self.first_damage: str | None = None
         self.uncounted: list[str] = []
         self.unusual_rows: list[int] = []  # These begin a file, and do not begin as Examples do.
+        self._elsewhere = 0  # This many gaps are records that `without` gave to another dataset.
         parts, digest = [], hashlib.sha256()
         total = sum(stamp[0] or 0 for stamp in stamps)
         with progress_bar("indexing", total, show=progress, unit="B") as bar:
