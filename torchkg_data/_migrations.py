@@ -19,9 +19,16 @@ _MOVED = {
         "FixedLenFeature": "tfrecord.feature_types:FixedLenFeature",
         "VarLenFeature": "tfrecord.feature_types:VarLenFeature",
     },
+    "text.decoding": {"Parse": "text.parsing.decoding:Parse"},
+    # `treebank_state` drops the parser that a treebank names, so any function may stand for it.
+    "text.formats": dict.fromkeys(
+        ("parse_conll", "parse_declared", "parse_three_lines"), "text.treebank.formats:parse"
+    ),
+    "text.sentence": {"Sentence": "text.treebank.sentence:Sentence"},
+    "text.treebank": {"Treebank": "text.treebank.treebank:Treebank"},
 }
 # These modules of `_MOVED` have no file. Each of the others sets its `__getattr__` itself.
-_REMOVED = ("kg.labels",)
+_REMOVED = ("kg.labels", "text.decoding", "text.formats", "text.sentence")
 
 
 def moved_names(module: str) -> Callable[[str], Any]:
@@ -56,3 +63,11 @@ def table_state(state: dict[str, Any], table: Callable[..., Any]) -> dict[str, A
         return state
     widths = dict(zip(state["structures"], state["_widths"].tolist(), strict=True))
     return {**vars(table(widths, state["_ids"], state["_numbers"])), **state}
+
+
+def treebank_state(state: dict[str, Any]) -> dict[str, Any]:
+    """A treebank of b45bc56 or 847e152 holds its parser, and may lack its columns and its files."""
+    if "_parse" not in state:
+        return state
+    names = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+    return {"_names": names, "_files": None} | {k: v for k, v in state.items() if k != "_parse"}

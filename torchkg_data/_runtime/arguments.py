@@ -59,3 +59,8 @@ def is_missing(value: Any) -> bool:
     """Say whether a value is None, or one of the values that pandas puts in an empty cell."""
     is_nan = isinstance(value, (float, np.floating)) and value != value
     return value is None or bool(is_nan) or type(value).__name__ == "NAType"
+
+
+def as_list(values: Any) -> Any:
+    """Return a list, in which the values of an array or a tensor are plain Python objects."""
+    return values.tolist() if hasattr(values, "tolist") else list(values)

@@ -19,8 +19,8 @@ from torchkg_data.kg.ingest.readers.folder import FolderOfTables
 from torchkg_data.kg.ingest.source import Source
 from torchkg_data.measurements.reading import parse_row
 from torchkg_data.measurements.table import MeasurementTable
-from torchkg_data.text.formats import are_heads, is_conll
-from torchkg_data.text.treebank import Treebank
+from torchkg_data.text.treebank.formats import are_heads, is_conll
+from torchkg_data.text.treebank.treebank import Treebank
 from torchkg_data.tfrecord.reading import summary as records
 
 

@@ -10,11 +10,11 @@ from typing_extensions import Unpack
 from torchkg_data._runtime.extras import require
 from torchkg_data.lightning.base import CommonOptions, DataModule, Transforms
 from torchkg_data.lightning.saved_ids import restored_ids
-from torchkg_data.text.kept import is_list
-from torchkg_data.text.labels import labels_of
-from torchkg_data.text.pair_dataset import PairDataset, chunks_of
-from torchkg_data.text.pairs import PairCollator
-from torchkg_data.text.relations import as_dict
+from torchkg_data.text.label_ids import as_dict
+from torchkg_data.text.pairs.collator import PairCollator
+from torchkg_data.text.pairs.columns import is_list
+from torchkg_data.text.pairs.dataset import PairDataset, chunks_of
+from torchkg_data.text.pairs.labels import labels_of
 from torchkg_data.vocabulary import DictVocabulary, Vocabulary
 
 

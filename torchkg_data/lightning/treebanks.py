@@ -11,10 +11,10 @@ from typing_extensions import Unpack
 from torchkg_data._runtime.extras import require
 from torchkg_data.lightning.base import CommonOptions, DataModule, Transforms
 from torchkg_data.lightning.saved_ids import restored_ids
-from torchkg_data.text.dataset import DependencyDataset
-from torchkg_data.text.dependency import DependencyCollator, lenient_copy
-from torchkg_data.text.relations import as_dict
-from torchkg_data.text.treebank import Treebank
+from torchkg_data.text.label_ids import as_dict
+from torchkg_data.text.parsing.collator import DependencyCollator, lenient_copy
+from torchkg_data.text.parsing.dataset import DependencyDataset
+from torchkg_data.text.treebank.treebank import Treebank
 from torchkg_data.vocabulary import DictVocabulary, Vocabulary
 
 Source = str | Path | list[str] | Treebank | None

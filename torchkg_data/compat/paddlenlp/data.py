@@ -9,10 +9,10 @@ from torch.utils.data import Dataset
 from torchkg_data._io.opening import PathLike, location
 from torchkg_data._io.text import numbered_lines
 from torchkg_data.errors import DataError
-from torchkg_data.text.relations import Labels, as_dict
-from torchkg_data.text.sentence import Sentence, describe
-from torchkg_data.text.tokenizing import Tokenizer
-from torchkg_data.text.treebank import Treebank
+from torchkg_data.text.label_ids import Labels, as_dict
+from torchkg_data.text.tokens.tokenizer import Tokenizer
+from torchkg_data.text.treebank.sentence import Sentence, describe
+from torchkg_data.text.treebank.treebank import Treebank
 
 # Copying a tokenizer is slow, so each copy is kept until the original's added tokens change.
 _tokenizers: "weakref.WeakKeyDictionary[Any, tuple[int, Tokenizer]]" = weakref.WeakKeyDictionary()

@@ -9,17 +9,17 @@ import numpy as np
 from torch.utils.data import ConcatDataset, Dataset
 
 from torchkg_data._runtime.progress import progress_bar
-from torchkg_data.text.bucketed import BucketedDataset
-from torchkg_data.text.bucketing import Rows
-from torchkg_data.text.dependency import (
-    DependencyBatch,
+from torchkg_data.text.parsing.batch import DependencyBatch
+from torchkg_data.text.parsing.collator import (
     DependencyCollator,
     as_sentence,
     encode,
     lenient_copy,
     pack,
 )
-from torchkg_data.text.sentence import Sentence, bank_of, moved
+from torchkg_data.text.tokens.bucketed_dataset import BucketedDataset
+from torchkg_data.text.tokens.bucketing import Rows
+from torchkg_data.text.treebank.sentence import Sentence, bank_of, moved
 
 
 class DependencyDataset(BucketedDataset[DependencyBatch]):

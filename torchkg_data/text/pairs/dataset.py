@@ -9,11 +9,11 @@ import numpy as np
 
 from torchkg_data._runtime.progress import progress_bar
 from torchkg_data.errors import DataError
-from torchkg_data.text import bucketing
-from torchkg_data.text.bucketed import BucketedDataset
-from torchkg_data.text.bucketing import Rows
-from torchkg_data.text.pair_encoding import encode, pack
-from torchkg_data.text.pairs import PairBatch, PairCollator
+from torchkg_data.text.pairs.collator import PairBatch, PairCollator
+from torchkg_data.text.pairs.encoding import encode, pack
+from torchkg_data.text.tokens import bucketing
+from torchkg_data.text.tokens.bucketed_dataset import BucketedDataset
+from torchkg_data.text.tokens.bucketing import Rows
 
 _CHUNK_ROWS = 1024
 

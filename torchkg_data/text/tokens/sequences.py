@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 from torchkg_data._runtime.arguments import integer
-from torchkg_data.text._packing import shared_lengths
+from torchkg_data.text.tokens._packing import shared_lengths
 
 T = TypeVar("T")
 
@@ -69,11 +69,6 @@ def concat_sequences(
             segments.extend([segment] * len(part))
             p_mask.extend(mask)
     return tokens, segments, p_mask
-
-
-def as_list(values: Any) -> Any:
-    """Return a list, in which the values of an array or a tensor are plain Python objects."""
-    return values.tolist() if hasattr(values, "tolist") else list(values)
 
 
 def _masked(name: str, parts: Sequence[Any], mask_name: str, mask: Any) -> list[tuple[Any, Any]]:

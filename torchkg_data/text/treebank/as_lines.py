@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torchkg_data._runtime.arguments import is_missing
-from torchkg_data.text import columns
-from torchkg_data.text.columns import SENTENCE_COLUMNS, STANDARD, Names
-from torchkg_data.text.formats import BadLine, Block
-from torchkg_data.text.sentence import Sentence, as_fields, column_names, rows_of
+from torchkg_data.text.treebank import columns
+from torchkg_data.text.treebank.columns import SENTENCE_COLUMNS, STANDARD, Names
+from torchkg_data.text.treebank.formats import BadLine, Block
+from torchkg_data.text.treebank.sentence import Sentence, as_fields, column_names, rows_of
 
 
 def shared_columns(sentences: Sequence[Any]) -> Names:

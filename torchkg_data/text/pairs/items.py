@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from torchkg_data._runtime.arguments import is_missing
+from torchkg_data._runtime.arguments import as_list, is_missing
 from torchkg_data.errors import Advice, DataError, warn
-from torchkg_data.text.labels import LABEL_KEYS
-from torchkg_data.text.sequences import as_list
-from torchkg_data.text.tokenizing import Tokenizer
+from torchkg_data.text.pairs.labels import LABEL_KEYS
+from torchkg_data.text.tokens.tokenizer import Tokenizer
 
 NAME_THE_SEGMENTS = Advice("Name the segments with {}", keys=...)
 

@@ -8,7 +8,7 @@ import zlib
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, overload
 
 import numpy as np
@@ -20,17 +20,18 @@ from torchkg_data._io.compression import compressed_by_suffix
 from torchkg_data._io.opening import PathLike, location
 from torchkg_data._io.report import Summary
 from torchkg_data._io.text import numbered_lines
+from torchkg_data._migrations import treebank_state
 from torchkg_data._runtime.arguments import choice
 from torchkg_data._runtime.callers import position_in_concatenation
 from torchkg_data._runtime.progress import with_progress
 from torchkg_data.errors import Advice, DataError
 from torchkg_data.loading.holding_out import split_rows
-from torchkg_data.text import columns, formats, saving
-from torchkg_data.text.blocks import as_block, shared_columns
-from torchkg_data.text.columns import SENTENCE_COLUMNS, STANDARD, UNANNOTATED
-from torchkg_data.text.formats import BadLine, Block
-from torchkg_data.text.sentence import Sentence, is_conllu, set_origin
-from torchkg_data.text.tags import TAGS, tags_of
+from torchkg_data.text.treebank import columns, formats, saving
+from torchkg_data.text.treebank.as_lines import as_block, shared_columns
+from torchkg_data.text.treebank.columns import SENTENCE_COLUMNS, STANDARD, UNANNOTATED, Names
+from torchkg_data.text.treebank.formats import BadLine, Block
+from torchkg_data.text.treebank.sentence import Sentence, is_conllu, set_origin
+from torchkg_data.text.treebank.tags import TAGS, tags_of
 from torchkg_data.vocabulary import DictVocabulary
 
 _IF_RAW = Advice("For a parser's raw output, pass {}", check_trees=False)
@@ -55,11 +56,6 @@ class Treebank(Dataset[Sentence]):
         ([2, 0], {'nsubj': 0, 'root': 1}, 'root')
     """
 
-    _names = STANDARD
-    _files: tuple[list[str], NDArray[np.int64]] | None = (
-        None  # Several paths, and whose each sentence is.
-    )
-
     def __init__(self, sentences: Iterable[Sequence[Any]], *, check_trees: bool = True) -> None:
         if isinstance(sentences, (str, bytes, os.PathLike)):
             raise TypeError("Treebank takes sentences. To read a file, call Treebank.load")
@@ -67,9 +63,9 @@ class Treebank(Dataset[Sentence]):
         names = shared_columns(items)
         # Only CoNLL-U Plus declares its columns. CoNLL-X has the first eight or all ten.
         is_universal = any(map(is_conllu, items))
-        self._names = STANDARD if names == STANDARD[:8] and not is_universal else names
+        kept = STANDARD if names == STANDARD[:8] and not is_universal else names
         blocks = (as_block(number, item, names) for number, item in enumerate(items))
-        self._read("", blocks, "conllx", check_trees)
+        self._read("", blocks, "conllx", kept, check_trees)
         if is_universal:
             self.format = "conllu"
 
@@ -99,7 +95,7 @@ class Treebank(Dataset[Sentence]):
         if all(bank.format == "three-line" for bank in banks):
             joined = cls.__new__(cls)
             lines = (bank._block(n) for bank in banks for n in range(len(bank)))
-            joined._read("", (Block([0] * 3, own) for own in lines), "three-line", False)
+            joined._read("", (Block([0] * 3, own) for own in lines), "three-line", STANDARD, False)
         else:
             joined = cls(itertools.chain(*banks), check_trees=False)
         joined._lines = np.concatenate([bank._lines for bank in banks])
@@ -138,33 +134,34 @@ class Treebank(Dataset[Sentence]):
         lines = numbered_lines(source, encoding=encoding, progress=progress)
         start = list(itertools.islice(lines, 1000))
         format = format or formats.detect(source, start)
-        bank, every_line = cls.__new__(cls), itertools.chain(start, lines)
+        bank, names, every_line = cls.__new__(cls), STANDARD, itertools.chain(start, lines)
         if format == "three-line":
             blocks = formats.three_line_blocks(every_line)
         else:
             try:
-                if names := formats.declared_columns(start):
-                    bank._names, format = names, format or "conllu"
+                if declared := formats.declared_columns(start):
+                    names, format = declared, format or "conllu"
             except BadLine as error:
                 raise _located(error, source) from None
-            blocks = formats.conll_blocks(every_line, bank._names)
-        bank._read(source, blocks, format, check_trees)
+            blocks = formats.conll_blocks(every_line, names)
+        bank._read(source, blocks, format, names, check_trees)
         if not len(bank):
             raise DataError(f"{source}, line 1: there are no sentences")
         return bank
 
-    def _read(self, path: str, blocks: Iterable[Block], format: str | None, check: bool) -> None:
+    def _read(
+        self, path: str, blocks: Iterable[Block], format: str | None, names: Names, check: bool
+    ) -> None:
         """With no `format`, the file is CoNLL. Lines other than words then make it CoNLL-U."""
-        self._path = path
-        self._parse = formats.parse_three_lines if format == "three-line" else formats.parse_conll
-        if self._names != STANDARD:
-            self._parse = partial(formats.parse_declared, names=self._names)
+        self._path, self._names = path, names
+        # A bank that joins files has their paths here, and the number of each sentence's file.
+        self._files: tuple[list[str], NDArray[np.int64]] | None = None
         text, table = bytearray(), array("q")
         counts: Counter[str] = Counter()
         second_root = None
         try:
             for block in blocks:
-                sentence, lines = self._parse(block)
+                sentence, lines = formats.parse(block, format, names)
                 if check and (word := formats.word_in_cycle(sentence.heads)):
                     raise BadLine(lines[word - 1], f"word {word} is in a cycle of heads", _IF_RAW)
                 if second_root is None and sentence.heads.count(0) > 1:
@@ -186,7 +183,8 @@ class Treebank(Dataset[Sentence]):
         self.rels = DictVocabulary((rel, id) for id, rel in enumerate(sorted(counts)))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, rels=DictVocabulary(state["rels"]))
+        # torch.save stores the relations as a plain dict.
+        vars(self).update(treebank_state(state), rels=DictVocabulary(state["rels"]))
 
     def __len__(self) -> int:
         return len(self._lengths)
@@ -217,7 +215,7 @@ class Treebank(Dataset[Sentence]):
             raise IndexError(f"there is no sentence {index} among {len(self)}")
         position = index % len(self)
         lines = self._block(position)
-        sentence = self._parse(Block(range(len(lines)), lines))[0]
+        sentence = formats.parse(Block(range(len(lines)), lines), self.format, self._names)[0]
         path = self._files[0][self._files[1][position]] if self._files else self._path
         place = path and f"{path}, line {self._lines[position]}"
         # In a ConcatDataset, the banks' own positions would collide in a batch's `index`.
@@ -231,7 +229,7 @@ class Treebank(Dataset[Sentence]):
         vars(part).pop("_checksum", None)
         found = ((self._lines[n], self._block(n)) for n in positions)
         blocks = (Block([number] * len(lines), lines) for number, lines in found)
-        part._read(self._path, blocks, self.format, False)
+        part._read(self._path, blocks, self.format, self._names, False)
         part.rels = DictVocabulary(self.rels)
         part._files = self._files and (self._files[0], self._files[1][list(positions)])
         return part
@@ -290,7 +288,7 @@ class Treebank(Dataset[Sentence]):
             differs = any(self._rewritten(n, arcs, False) != self._block(n) for n in every if arcs)
             blocks = [self._rewritten(n, changes, differs) for n in every]
             checked = (Block([n] * len(own), own) for n, own in enumerate(blocks) if changes)
-            trees = [self._parse(block)[0].heads for block in checked]
+            trees = [formats.parse(block, self.format, self._names)[0].heads for block in checked]
         except BadLine as error:
             position, cause = error.args
             raise DataError(f"the predictions for sentence {position}: {cause}") from None

@@ -7,9 +7,11 @@ from torch import Tensor
 
 from torchkg_data._runtime.arguments import choice, flag
 from torchkg_data._runtime.ranks import from_every_rank
-from torchkg_data.text.decoding import checked_predictions
-from torchkg_data.text.relations import Labels, as_dict, relations_of, without_subtypes
-from torchkg_data.text.tags import IGNORED, TAGS
+from torchkg_data.text.label_ids import Labels, as_dict
+from torchkg_data.text.parsing.batch import IGNORED
+from torchkg_data.text.parsing.decoding import checked_predictions
+from torchkg_data.text.parsing.relations import relations_of, without_subtypes
+from torchkg_data.text.treebank.tags import TAGS
 
 
 class AttachmentScores:

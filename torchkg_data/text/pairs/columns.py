@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from torchkg_data.text.sequences import as_list
+from torchkg_data._runtime.arguments import as_list
 
 
 class Column(NamedTuple):

@@ -10,8 +10,8 @@ from torchkg_data.loading.dataset import Batch, BatchDataset
 from torchkg_data.loading.options import BatchOptions
 from torchkg_data.loading.plan import BatchKey, Plan
 from torchkg_data.loading.prefetching import Prefetcher
-from torchkg_data.text import bucketing
-from torchkg_data.text.bucketing import Rows
+from torchkg_data.text.tokens import bucketing
+from torchkg_data.text.tokens.bucketing import Rows
 
 
 class BucketedDataset(BatchDataset[Batch]):

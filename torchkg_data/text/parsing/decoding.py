@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from torchkg_data._runtime.arguments import choice
-from torchkg_data.text.columns import UNANNOTATED
-from torchkg_data.text.tags import IGNORED
+from torchkg_data.text.parsing.batch import IGNORED
+from torchkg_data.text.treebank.columns import UNANNOTATED
 
 
 class _Fields(NamedTuple):

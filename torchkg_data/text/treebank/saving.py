@@ -5,10 +5,10 @@ from typing import Any
 
 from torchkg_data._runtime.arguments import choice
 from torchkg_data.errors import Advice, warn
-from torchkg_data.text import columns
-from torchkg_data.text.blocks import checked_fields
-from torchkg_data.text.formats import BadLine, word_in_cycle
-from torchkg_data.text.tags import TAGS
+from torchkg_data.text.treebank import columns
+from torchkg_data.text.treebank.as_lines import checked_fields
+from torchkg_data.text.treebank.formats import BadLine, word_in_cycle
+from torchkg_data.text.treebank.tags import TAGS
 
 ARCS = ("HEAD", "DEPREL")
 

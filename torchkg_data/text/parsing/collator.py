@@ -4,48 +4,26 @@ import copy
 import itertools
 from array import array
 from collections.abc import Mapping, Sequence, Sized
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor, from_numpy
+from torch import from_numpy
 
 from torchkg_data._runtime.arguments import choice, flag, integer
 from torchkg_data.errors import DataError, warn
-from torchkg_data.text._packing import pad_rows, round_up, windows_of
-from torchkg_data.text.columns import UNANNOTATED
-from torchkg_data.text.decoding import Parse, decode
-from torchkg_data.text.relations import Labels, attach, register
-from torchkg_data.text.sentence import Sentence, bank_of, describe, punctuation
-from torchkg_data.text.tags import IGNORED, checked_ids, fallback_id, tag_ids
-from torchkg_data.text.tokenizing import Slot, Tokenizer
-from torchkg_data.text.windows import word_windows
+from torchkg_data.text.label_ids import Labels, checked_ids
+from torchkg_data.text.parsing.batch import IGNORED, DependencyBatch
+from torchkg_data.text.parsing.decoding import Parse, decode
+from torchkg_data.text.parsing.relations import attach, register
+from torchkg_data.text.parsing.tag_ids import fallback_id, tag_ids
+from torchkg_data.text.tokens._packing import pad_rows, round_up, windows_of
+from torchkg_data.text.tokens.tokenizer import Slot, Tokenizer
+from torchkg_data.text.tokens.windows import word_windows
+from torchkg_data.text.treebank.columns import UNANNOTATED
+from torchkg_data.text.treebank.sentence import Sentence, bank_of, describe, punctuation
 
 _TOKEN_KEYS = ("input_ids", "token_type_ids", "attention_mask", "word_ids")
-
-
-class _Extras(TypedDict, total=False):
-    token_type_ids: Tensor  # [B, S], unless the model would misuse it, as GPT-2 does
-    punct_mask: Tensor  # bool [B, W + 1], with punct_mask=True
-    word_rows: Tensor  # [B, W + 1], with too_long="window": each word's row of input_ids
-    upos: Tensor  # [B, W + 1], like rels, if it is in tags. So are the next three
-    xpos: Tensor
-    feats: Tensor
-    lemma: Tensor
-    repeated: Tensor  # bool [B], with mark_repeats=True
-
-
-class DependencyBatch(_Extras):
-    """B sentences of at most S subwords and W words. Column 0 of the word tensors is the root."""
-
-    input_ids: Tensor  # [B, S]
-    attention_mask: Tensor  # [B, S]
-    word_ids: Tensor  # [B, S]: each subword's word, from 1; 0 for special tokens and padding
-    word_starts: Tensor  # [B, W + 1]: each word's first subword; the root's is a special token
-    arcs: Tensor  # [B, W + 1]: the head's column; -100 at the root, in padding and if unannotated
-    rels: Tensor  # [B, W + 1]: the relation's id, with -100 in the same cases
-    word_mask: Tensor  # bool [B, W + 1]: true at real words
-    index: Tensor  # [B]: the position in the treebank, or -1 if the sentence has none
 
 
 class Encoded(NamedTuple):

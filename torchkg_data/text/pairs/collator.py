@@ -10,8 +10,9 @@ from torch import Tensor
 
 from torchkg_data._runtime.arguments import choice, flag, integer
 from torchkg_data.errors import warn
-from torchkg_data.text._packing import pack_pairs, round_up
-from torchkg_data.text.items import (
+from torchkg_data.text.label_ids import Labels, checked_ids
+from torchkg_data.text.pairs.encoding import OWN_KEYS, POSITION_KEYS, TOKEN_KEYS, encode, pack
+from torchkg_data.text.pairs.items import (
     NAME_THE_SEGMENTS,
     as_ids,
     as_mapping,
@@ -19,13 +20,11 @@ from torchkg_data.text.items import (
     segment_keys,
     segments_of,
 )
-from torchkg_data.text.labels import LabelStacker
-from torchkg_data.text.pair_encoding import OWN_KEYS, POSITION_KEYS, TOKEN_KEYS, encode, pack
-from torchkg_data.text.relations import Labels
-from torchkg_data.text.sequences import concat_sequences
-from torchkg_data.text.suspects import suspect_key
-from torchkg_data.text.tags import checked_ids
-from torchkg_data.text.tokenizing import Slot, Tokenizer
+from torchkg_data.text.pairs.labels import LabelStacker
+from torchkg_data.text.pairs.suspects import suspect_key
+from torchkg_data.text.tokens._packing import pack_pairs, round_up
+from torchkg_data.text.tokens.sequences import concat_sequences
+from torchkg_data.text.tokens.tokenizer import Slot, Tokenizer
 
 
 class _Extras(TypedDict, total=False):

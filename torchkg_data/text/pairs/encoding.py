@@ -9,15 +9,16 @@ from numpy.typing import NDArray
 from torch import from_numpy
 
 from torchkg_data.errors import Advice, DataError, warn
-from torchkg_data.text import kept, spans
-from torchkg_data.text._packing import pad_rows, shared_lengths
-from torchkg_data.text.bucketing import Rows
-from torchkg_data.text.items import as_ids, as_mapping, decoded, is_segment, segments_of
-from torchkg_data.text.labels import labels_of
-from torchkg_data.text.windows import token_windows
+from torchkg_data.text.pairs import answers as spans
+from torchkg_data.text.pairs import columns as kept
+from torchkg_data.text.pairs.items import as_ids, as_mapping, decoded, is_segment, segments_of
+from torchkg_data.text.pairs.labels import labels_of
+from torchkg_data.text.tokens._packing import pad_rows, shared_lengths
+from torchkg_data.text.tokens.bucketing import Rows
+from torchkg_data.text.tokens.windows import token_windows
 
 if TYPE_CHECKING:
-    from torchkg_data.text.pairs import PairCollator
+    from torchkg_data.text.pairs.collator import PairCollator
 
 TOKEN_KEYS = ("input_ids", "token_type_ids", "attention_mask", "p_mask")
 POSITION_KEYS = ("start_positions", "end_positions")

@@ -5,23 +5,13 @@ as an attribute. A copy to another process or device loses the attribute. The re
 still known if all the collators of this process have had the same ones.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor
 
-from torchkg_data.vocabulary import Vocabulary
-
-Labels = Vocabulary | Mapping[str, int] | Sequence[str]
-
 _ATTRIBUTE = "relation_ids"
 _in_use: list[Mapping[str, int]] = []
-
-
-def as_dict(labels: Labels) -> Mapping[str, int]:
-    if isinstance(labels, Mapping):
-        return labels
-    return {label: id for id, label in enumerate(Vocabulary(labels))}
 
 
 def register(rels: Mapping[str, int]) -> None:

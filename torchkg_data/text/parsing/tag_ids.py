@@ -1,33 +1,15 @@
-"""Reads the tags of a sentence's words, and gives relations and tags their ids."""
+"""Gives the tags of a sentence's words their ids, and chooses the id of an unknown label."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from torchkg_data._runtime.arguments import choice, integer
 from torchkg_data.errors import DataError
-from torchkg_data.text.columns import UNANNOTATED
-from torchkg_data.text.relations import Labels, as_dict
-from torchkg_data.text.sentence import Sentence, column_names, describe
-
-IGNORED = -100
-TAGS = ("upos", "xpos", "feats", "lemma")
-_BLANK = ("", UNANNOTATED)
-
-
-def tags_of(sentence: Sentence, name: str) -> list[str | None]:
-    """Return each word's tag, or None if it is unannotated.
-
-    A word that has a part of speech may well have no features, so "_" is then a tag like any other.
-    """
-    names = column_names(sentence) if sentence.columns else ()
-    if name.upper() not in names:
-        return [None] * len(sentence.words)
-    at = names.index(name.upper())
-    signs = [at, *(names.index(n) for n in ("UPOS", "XPOS") if name == "feats" and n in names)]
-    return [
-        row[at].strip(" ") if any(row[n].strip(" ") not in _BLANK for n in signs) else None
-        for row in sentence.columns
-    ]
+from torchkg_data.text.label_ids import checked_ids
+from torchkg_data.text.parsing.batch import IGNORED
+from torchkg_data.text.treebank.columns import UNANNOTATED
+from torchkg_data.text.treebank.sentence import Sentence, describe
+from torchkg_data.text.treebank.tags import TAGS, tags_of
 
 
 def fallback_id(option: str, given: Any, ids: Mapping[str, int]) -> int | None:
@@ -35,10 +17,6 @@ def fallback_id(option: str, given: Any, ids: Mapping[str, int]) -> int | None:
     if isinstance(given, str):
         return ids[choice(option, given, ids)]
     return None if given is None else integer(option, given, IGNORED)
-
-
-def checked_ids(labels: Labels) -> dict[str, int]:
-    return {label: integer(f"the id of {label!r}", id) for label, id in as_dict(labels).items()}
 
 
 class TagIds(NamedTuple):

@@ -4,17 +4,16 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from torchkg_data._runtime.arguments import is_missing
+from torchkg_data._runtime.arguments import as_list, is_missing
 from torchkg_data.errors import warn
-from torchkg_data.text.columns import (
+from torchkg_data.text.treebank.columns import (
     SENTENCE_COLUMNS,
     STANDARD,
     UNANNOTATED,
     Names,
     clear_other_arcs,
 )
-from torchkg_data.text.drawing import draw_tree
-from torchkg_data.text.sequences import as_list
+from torchkg_data.text.treebank.drawing import draw_tree
 
 # A range or an empty node, with the number of words that come before it.
 OtherRow = tuple[int, list[str]]

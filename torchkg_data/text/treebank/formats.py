@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from torchkg_data._io.compression import without_codec_suffix
 from torchkg_data._io.text import excerpt
-from torchkg_data.text import columns
-from torchkg_data.text.columns import SENTENCE_COLUMNS, STANDARD, UNANNOTATED, Names
-from torchkg_data.text.sentence import OtherRow, Sentence, set_layout
+from torchkg_data.text.treebank import columns
+from torchkg_data.text.treebank.columns import SENTENCE_COLUMNS, STANDARD, UNANNOTATED, Names
+from torchkg_data.text.treebank.sentence import OtherRow, Sentence, set_layout
 
 FORMATS = ("conllu", "conllx", "three-line")
 MAX_SENTENCE_LINES = 100_000
@@ -104,8 +104,14 @@ def conll_blocks(lines: Iterable[NumberedLine], names: Names) -> Iterator[Block]
         yield Block(numbers, held, unterminated=True)
 
 
-def parse_three_lines(block: Block) -> tuple[Sentence, Sequence[int]]:
+def parse(block: Block, format: str | None, names: Names) -> tuple[Sentence, Sequence[int]]:
     """Return the sentence, and the number of the line that gives each word's head."""
+    if format == "three-line":
+        return _parse_three_lines(block)
+    return _parse_conll(block) if names == STANDARD else _parse_declared(block, names)
+
+
+def _parse_three_lines(block: Block) -> tuple[Sentence, Sequence[int]]:
     rows = [line.split("\t") for line in block.lines]
     if len(rows) > 1:
         lines = [block.numbers[1]] * len(rows[1])
@@ -125,7 +131,7 @@ def parse_three_lines(block: Block) -> tuple[Sentence, Sequence[int]]:
     return Sentence(rows[0], heads, rows[2]), lines
 
 
-def parse_conll(block: Block) -> tuple[Sentence, Sequence[int]]:
+def _parse_conll(block: Block) -> tuple[Sentence, Sequence[int]]:
     comments: list[str] = []
     rows: list[list[str]] = []
     others: list[OtherRow] = []
@@ -156,7 +162,7 @@ def parse_conll(block: Block) -> tuple[Sentence, Sequence[int]]:
     return sentence, lines
 
 
-def parse_declared(block: Block, names: Names) -> tuple[Sentence, Sequence[int]]:
+def _parse_declared(block: Block, names: Names) -> tuple[Sentence, Sequence[int]]:
     """Parse a sentence of CoNLL-U Plus, by putting its columns in the standard order."""
     rows: list[list[str]] = []
     others: list[OtherRow] = []
@@ -172,7 +178,7 @@ def parse_declared(block: Block, names: Names) -> tuple[Sentence, Sequence[int]]
             rows.append(row)
         else:
             others.append((len(rows), row))
-    sentence, lines = parse_conll(block._replace(lines=standard))
+    sentence, lines = _parse_conll(block._replace(lines=standard))
     sentence.columns = rows
     set_layout(sentence, names, others)
     return sentence, lines

@@ -1,0 +1,1 @@
+"""Makes a dependency parser's batches from sentences, and decodes and scores its predictions."""

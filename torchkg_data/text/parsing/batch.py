@@ -1,0 +1,31 @@
+"""The keys of a dependency parser's batch."""
+
+from typing import TypedDict
+
+from torch import Tensor
+
+IGNORED = -100  # This is the target that torch's losses leave out.
+
+
+class _Extras(TypedDict, total=False):
+    token_type_ids: Tensor  # [B, S], unless the model would misuse it, as GPT-2 does
+    punct_mask: Tensor  # bool [B, W + 1], with punct_mask=True
+    word_rows: Tensor  # [B, W + 1], with too_long="window": each word's row of input_ids
+    upos: Tensor  # [B, W + 1], like rels, if it is in tags. So are the next three
+    xpos: Tensor
+    feats: Tensor
+    lemma: Tensor
+    repeated: Tensor  # bool [B], with mark_repeats=True
+
+
+class DependencyBatch(_Extras):
+    """B sentences of at most S subwords and W words. Column 0 of the word tensors is the root."""
+
+    input_ids: Tensor  # [B, S]
+    attention_mask: Tensor  # [B, S]
+    word_ids: Tensor  # [B, S]: each subword's word, from 1; 0 for special tokens and padding
+    word_starts: Tensor  # [B, W + 1]: each word's first subword; the root's is a special token
+    arcs: Tensor  # [B, W + 1]: the head's column; -100 at the root, in padding and if unannotated
+    rels: Tensor  # [B, W + 1]: the relation's id, with -100 in the same cases
+    word_mask: Tensor  # bool [B, W + 1]: true at real words
+    index: Tensor  # [B]: the position in the treebank, or -1 if the sentence has none
