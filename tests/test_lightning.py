@@ -279,7 +279,8 @@ def test_every_datamodule_takes_a_collate_function_and_hides_its_progress(tmp_pa
         tkd.TFRecordDataModule(path, None, 4, valid=path, **options),
         tkd.TreebankDataModule(bank, "bert-base-cased", 4, valid=bank, **options),
     ):
-        assert {*data.train_dataloader(), *data.val_dataloader()} == {dict}
+        [kind] = {*data.train_dataloader(), *data.val_dataloader()}
+        assert issubclass(kind, dict)
 
 
 def test_a_checkpoint_keeps_the_ids_of_a_treebanks_relations(tmp_path):

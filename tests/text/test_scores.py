@@ -1,9 +1,12 @@
 """Attachment scores, with and without the subtypes of relations."""
 
+import copy
 import io
 
 import pytest
 import torch
+from torch.utils._pytree import tree_map
+from torch.utils.data import DataLoader
 from udtools import udeval
 
 import torchkg_data as tkd
@@ -57,3 +60,30 @@ collate = tkd.DependencyCollator(transformers.CanineTokenizer(), {RELS})
 print(tkd.AttachmentScores(subtypes=False).update(batch, batch["arcs"], {PREDICTED}).compute())
 """
     assert run_python("-c", program).strip() == str({"uas": 1.0, "las": 2 / 3})
+
+
+def through_lightning(dataset):
+    from lightning.pytorch.utilities import move_data_to_device
+
+    return [move_data_to_device(batch, "cpu") for batch in dataset]
+
+
+ROUTES = {
+    "loader": lambda dataset: dataset.loader(num_workers=1),
+    "plain loader": lambda dataset: DataLoader(dataset, None, num_workers=1),
+    "copy": lambda dataset: map(copy.deepcopy, dataset),
+    "to": lambda dataset: (batch.to("cpu", copy=True) for batch in dataset),
+    "tree_map": lambda dataset: (tree_map(torch.clone, batch) for batch in dataset),
+    "lightning": pytest.param(through_lightning, marks=pytest.mark.slow),
+}
+
+
+@pytest.mark.parametrize("route", ROUTES.values(), ids=ROUTES)
+def test_each_batch_carries_the_relations_of_its_own_collator(route):
+    swapped = RELS | {"root": 2, "nmod:tmod": 0}
+    collators = [tkd.DependencyCollator(tokenizer("bert-base-cased"), r) for r in (RELS, swapped)]
+    for collate, las in zip(collators, (2 / 3, 1 / 3), strict=True):
+        [batch] = route(tkd.DependencyDataset([SENTENCE], collate, 1))
+        assert plain(batch) == plain(collate([SENTENCE]))
+        scores = tkd.AttachmentScores(subtypes=False).update(batch, batch["arcs"], PREDICTED)
+        assert scores.compute()["las"] == las

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from torchkg_data.loading.annotated_batch import AnnotatedBatch, annotated
 from torchkg_data.loading.transport.borrowing import borrow
 from torchkg_data.loading.transport.lending import Loan, own_pool
 
@@ -83,10 +84,17 @@ class Packing:
 
 
 class PackedOnSending(dict[Any, Any]):
-    """A batch inside a plain DataLoader's worker. It reaches the parent as an ordinary dict.
+    """A batch inside a plain DataLoader's worker. It reaches the parent as the batch that it was.
 
     A parcel would not do there, because the loader's collate function must still see a dict.
     """
+
+    def __init__(self, batch: Any = ()) -> None:
+        super().__init__(batch)
+        self.notes = getattr(batch, "notes", None)
+
+    def unwrapped(self) -> dict[Any, Any]:
+        return annotated(self, self.notes) if self.notes else dict(self)
 
     def __copy__(self) -> "PackedOnSending":
         return PackedOnSending(self)
@@ -96,7 +104,7 @@ class PackedOnSending(dict[Any, Any]):
 
 
 def packed_on_sending(batch: Any) -> Any:
-    return PackedOnSending(batch) if type(batch) is dict else batch
+    return PackedOnSending(batch) if type(batch) in (dict, AnnotatedBatch) else batch
 
 
-ForkingPickler.register(PackedOnSending, lambda batch: Parcel(dict(batch)).__reduce__())
+ForkingPickler.register(PackedOnSending, lambda batch: Parcel(batch.unwrapped()).__reduce__())

@@ -12,10 +12,10 @@ from torch import from_numpy
 
 from torchkg_data._runtime.arguments import choice, flag, integer
 from torchkg_data.errors import DataError, warn
+from torchkg_data.loading.annotated_batch import annotated
 from torchkg_data.text.label_ids import Labels, checked_ids
 from torchkg_data.text.parsing.batch import IGNORED, DependencyBatch
 from torchkg_data.text.parsing.decoding import Parse, decode
-from torchkg_data.text.parsing.relations import attach, register
 from torchkg_data.text.parsing.tag_ids import fallback_id, tag_ids
 from torchkg_data.text.tokens._packing import pad_rows, round_up, windows_of
 from torchkg_data.text.tokens.tokenizer import Slot, Tokenizer
@@ -72,7 +72,6 @@ class DependencyCollator:
         punct_mask: bool = False,
     ) -> None:
         self.rels = checked_ids(rels)
-        register(self.rels)
         self._unknown = fallback_id("unknown_rel", unknown_rel, self.rels)
         self._tags = tag_ids(tags, unknown_tag)
         too_long = choice("too_long", too_long, ("raise", "drop", "window"))
@@ -140,10 +139,6 @@ class DependencyCollator:
         limit = self._tokenizer.max_length
         most = min(self.max_length, limit - limit % self._multiple)
         return most - len(self._before) - len(self._after)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        register(self.rels)
 
     @property
     def pad_to_multiple_of(self) -> int:
@@ -276,9 +271,9 @@ def pack(collate: DependencyCollator, encoded: Encoded, rows: NDArray[np.int64])
     if encoded.window_offsets is not None:
         windows = windows_of(encoded.window_offsets, rows, words[keys.index("word_rows")])
     arrays = pad_rows(*encoded[:2], windows, collate._token_fills, collate._multiple) + words
-    batch = dict(zip(_TOKEN_KEYS + keys, map(from_numpy, arrays), strict=False))
+    tensors = zip(_TOKEN_KEYS + keys, map(from_numpy, arrays), strict=False)
+    batch = annotated(tensors, {"rels": collate.rels})
     batch["index"] = from_numpy(encoded.index.take(rows))
-    attach(batch["rels"], collate.rels)
     if not collate._tokenizer.gives_types:
         del batch["token_type_ids"]
     return batch

@@ -3,14 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from torchkg_data._runtime.arguments import choice, flag
 from torchkg_data._runtime.ranks import from_every_rank
+from torchkg_data.loading.annotated_batch import AnnotatedBatch
 from torchkg_data.text.label_ids import Labels, as_dict
 from torchkg_data.text.parsing.batch import IGNORED
 from torchkg_data.text.parsing.decoding import checked_predictions
-from torchkg_data.text.parsing.relations import relations_of, without_subtypes
 from torchkg_data.text.treebank.tags import TAGS
 
 
@@ -21,9 +22,8 @@ class AttachmentScores:
         punctuation: Count punctuation in UAS and LAS too. False needs the collator's `punct_mask`.
         subtypes: Compare whole relations. With False, `nmod:poss` counts as `nmod`, which is the
             rule of the CoNLL 2018 shared task and of the official UD scorer.
-        rels: The collator's relations, for `subtypes=False`. They are needed only if the process
-            has collators with different relations, and a batch comes from a worker or is moved
-            to another device.
+        rels: The collator's relations, for `subtypes=False`. A batch carries them, so they are
+            needed only for a dict that was built from a batch, such as `{**batch}`.
     """
 
     def __init__(
@@ -74,26 +74,24 @@ class AttachmentScores:
         masks = [right, counted]
         if rels is not None:
             labelled = counted & (batch["rels"] != IGNORED)
-            masks += [
-                right
-                & labelled
-                & self._same_rels(checked_predictions("rels", rels, batch), batch["rels"]),
-                labelled,
-            ]
+            same = self._same_rels(checked_predictions("rels", rels, batch), batch)
+            masks += [right & labelled & same, labelled]
         for at, mask in enumerate(masks):
             self._counts[at] += int(mask.sum())
         self._tags |= added
         return self
 
-    def _same_rels(self, predicted: Tensor, gold: Tensor) -> Tensor:
+    def _same_rels(self, predicted: Tensor, batch: Mapping[str, Any]) -> Tensor:
+        gold: Tensor = batch["rels"]
         if self._subtypes:
             return predicted == gold
-        if (rels := self._rels or relations_of(gold)) is None:
+        notes = batch.notes if isinstance(batch, AnnotatedBatch) else {}
+        if (rels := self._rels or notes.get("rels")) is None:
             raise ValueError(
                 "subtypes=False needs the labels of the batch's relation ids. Give "
                 "AttachmentScores the collator's relations, as rels=collate.rels"
             )
-        return without_subtypes(predicted, rels) == without_subtypes(gold, rels)
+        return _without_subtypes(predicted, rels) == _without_subtypes(gold, rels)
 
     def compute(self, *, all_ranks: bool = True) -> dict[str, float]:
         """Return `uas`, `las`, and each accuracy under its tag's name, such as `upos`.
@@ -110,3 +108,11 @@ class AttachmentScores:
         if not figures:
             raise ValueError("there is no annotated word to score")
         return figures
+
+
+def _without_subtypes(ids: Tensor, rels: Mapping[str, int]) -> Tensor:
+    """Give one id to all the relations that are the same up to the first colon."""
+    first: dict[str, int] = {}
+    merged = {id: first.setdefault(str(rel).partition(":")[0], id) for rel, id in rels.items()}
+    distinct, places = torch.unique(ids, return_inverse=True)
+    return torch.tensor([merged.get(id, id) for id in distinct.tolist()], device=ids.device)[places]
