@@ -4,7 +4,7 @@ import inspect
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, TypedDict
+from typing import Any
 
 from lightning.pytorch import LightningDataModule
 
@@ -13,6 +13,7 @@ from torchkg_data._runtime.ranks import process_group_place
 from torchkg_data.lightning.counters import ended_out_of_place, step_is_unfinished
 from torchkg_data.loading.dataset import BatchDataset
 from torchkg_data.loading.loader import WORKER_OPTIONS, Loader
+from torchkg_data.loading.options import BatchOptions
 from torchkg_data.loading.transforms import Transform
 
 _LOADER_OPTIONS = (*WORKER_OPTIONS, "collate_fn")
@@ -22,13 +23,18 @@ _SPLITS = ("train", "valid", "test", "predict")
 Transforms = Callable[..., Any] | dict[str, Callable[..., Any]] | None
 
 
-class CommonOptions(TypedDict, total=False):
-    """The options are spelt out, here and in each subclass, so that LightningCLI has flags."""
+class CommonOptions(BatchOptions, total=False):
+    """The options of every datamodule. LightningCLI has a flag for each key of such a TypedDict.
 
-    seed: int
-    shuffle: bool
-    drop_last: bool
-    mark_repeats: bool
+    Attributes:
+        progress: Show progress bars while the data is read and prepared.
+        collate_fn: As in a DataLoader. It gets each whole batch of every split.
+        pin_memory: As in a DataLoader.
+        persistent_workers: As in a DataLoader.
+        prefetch_factor: As in a DataLoader.
+        multiprocessing_context: As in a DataLoader.
+    """
+
     progress: bool
     collate_fn: Callable[..., Any] | None
     pin_memory: bool

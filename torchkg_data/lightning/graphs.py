@@ -23,6 +23,11 @@ from torchkg_data.kg.sampling.datasets import (
     SharedSamplingDataset,
 )
 from torchkg_data.kg.sampling.one_to_many import OneToManyDataset
+from torchkg_data.kg.sampling.options import (
+    NormalOptions,
+    OneToManyOptions,
+    SubgraphOptions,
+)
 from torchkg_data.kg.sampling.subgraphs import SubgraphDataset
 from torchkg_data.kg.triples import SPLITS
 from torchkg_data.lightning.base import CommonOptions, DataModule, Transforms
@@ -39,27 +44,12 @@ _DATASETS: dict[str, Callable[..., BatchDataset[Any]]] = {
 _OF_EVALUATION = ("candidates", "eval_side", "eval_filtered", "eval_filter_by", "eval_pools")
 
 
-class _Options(CommonOptions, LoadOptions, total=False):
-    threads: int | None
-    neg_ent: int
-    neg_rel: int
-    bernoulli: bool
-    filtered: bool
-    layout: str
-    strategy: str | None
-    filter_by: Any
-    degree_power: float
-    pools: str | Path | None
-    subsampling: bool
-    compact: bool
-    with_index: bool
+class _Options(
+    CommonOptions, LoadOptions, NormalOptions, SubgraphOptions, OneToManyOptions, total=False
+):
     chunk_size: int
-    side: Literal["head", "tail", "both"]
-    dense: bool
-    label_smoothing: float
     fanouts: list[int]
-    hide: Literal["triple", "pair"] | None
-    inverses: bool
+    inverses: bool  # Its meaning and its default are the datamodule's own.
     candidates: int | Literal["official"] | dict[str, Any] | None
     eval_side: Literal["head", "tail", "both"] | None
     eval_filtered: bool

@@ -2,27 +2,21 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from typing_extensions import Unpack
 
 from torchkg_data._runtime.arguments import integer
 from torchkg_data.lightning.base import CommonOptions, DataModule, Transforms
 from torchkg_data.tfrecord.config import as_schema
-from torchkg_data.tfrecord.reading.dataset import TFRecordDataset
+from torchkg_data.tfrecord.reading.dataset import RecordOptions, TFRecordDataset
 from torchkg_data.tfrecord.schema import Schema
 
 _Paths = str | Path | list[str | Path]
 
 
-class _Options(CommonOptions, total=False):
-    sequence_schema: str | Path | Mapping[str, Any] | None
-    example_schema: str | Path | Mapping[str, Any] | None
-    list_size: int | None
-    threads: int | None
-    raw: bool
-    on_error: Literal["raise", "skip"]
-    max_record_bytes: int
+class _Options(CommonOptions, RecordOptions):
+    pass
 
 
 class TFRecordDataModule(DataModule):
@@ -38,7 +32,6 @@ class TFRecordDataModule(DataModule):
         num_workers: The number of worker processes.
         transform: A function of (batch, rng) for the training batches, as in `BatchDataset.map`.
             To change other splits too, give a dict with the keys "train", "valid" or "test".
-        options: The options of `TFRecordDataset`, and those of a DataLoader.
     """
 
     def __init__(

@@ -9,9 +9,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch.utils.data import IterableDataset, get_worker_info
+from typing_extensions import Unpack
 
 from torchkg_data._runtime.arguments import flag, integer, seed_value
 from torchkg_data._runtime.callers import accelerate_wrappers, caller_stacks_batches
+from torchkg_data._runtime.options import unpacks_options
 from torchkg_data._runtime.ranks import process_group_place
 from torchkg_data._runtime.threads import thread_count
 from torchkg_data.errors import warn
@@ -19,6 +21,7 @@ from torchkg_data.loading import wrappers
 from torchkg_data.loading._order import shuffled_rows
 from torchkg_data.loading.clock import EpochClock, Position
 from torchkg_data.loading.loader import Loader
+from torchkg_data.loading.options import ThreadedOptions
 from torchkg_data.loading.passes import Pass, PassTracker
 from torchkg_data.loading.plan import BatchKey, Plan
 from torchkg_data.loading.prefetching import Prefetcher
@@ -40,14 +43,6 @@ class BatchDataset(IterableDataset[Batch]):
     Args:
         size: The number of rows. An epoch holds each row once.
         batch_size: The number of rows in a batch, on each rank.
-        shuffle: Give each epoch its own order of rows.
-        seed: Fixes the order, and everything else that is drawn at random.
-        drop_last: Leave out a last step that is not full.
-        mark_repeats: Add `repeated` to each batch. This bool tensor [B] is true at the rows that
-            are repeated so that all ranks take the same number of steps.
-        rank: This process's rank. By default, `torch.distributed` is asked when a pass begins.
-        world_size: The number of ranks. Give it together with `rank`.
-        threads: The most native threads to use. By default, this process's share of the cores.
 
     Examples:
         >>> class Squares(BatchDataset):
@@ -62,30 +57,20 @@ class BatchDataset(IterableDataset[Batch]):
     shuffle: bool
     drop_last: bool
 
-    def __init__(
-        self,
-        size: int,
-        batch_size: int,
-        *,
-        shuffle: bool = True,
-        seed: int = 0,
-        drop_last: bool = False,
-        mark_repeats: bool = False,
-        rank: int | None = None,
-        world_size: int | None = None,
-        threads: int | None = None,
-    ) -> None:
+    @unpacks_options()
+    def __init__(self, size: int, batch_size: int, **options: Unpack[ThreadedOptions]) -> None:
         self._size = integer("the number of rows", size, 0, MAX_ROWS)
         self._settings: dict[str, Any] = {}
         self._declare(
             batch_size=integer("batch_size", batch_size, 1),
-            seed=seed_value(seed),
-            shuffle=flag("shuffle", shuffle),
-            drop_last=flag("drop_last", drop_last),
+            seed=seed_value(options["seed"]),
+            shuffle=flag("shuffle", options["shuffle"]),
+            drop_last=flag("drop_last", options["drop_last"]),
         )
-        self.mark_repeats = flag("mark_repeats", mark_repeats)
+        self.mark_repeats = flag("mark_repeats", options["mark_repeats"])
+        threads = options["threads"]
         self.threads = None if threads is None else integer("threads", threads, 1)
-        self._given_place = _checked_place(rank, world_size)
+        self._given_place = _checked_place(options["rank"], options["world_size"])
         self._parent_place: tuple[int, int] | None = None
         self._passes = PassTracker(EpochClock())
         self._transforms: tuple[Transform, ...] = ()

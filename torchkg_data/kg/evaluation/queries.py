@@ -8,9 +8,11 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
+from typing_extensions import Unpack
 
 from torchkg_data._io.opening import PathLike
 from torchkg_data._runtime.arguments import choice, flag, integer
+from torchkg_data._runtime.options import unpacks_options
 from torchkg_data.kg.batches import LinkPredictionBatch
 from torchkg_data.kg.evaluation._counting import draw_rivals
 from torchkg_data.kg.evaluation.candidates import checked_lists
@@ -28,9 +30,9 @@ from torchkg_data.loading.options import BatchOptions
 class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
     """The triples of a split, as queries for their heads and tails. `RankAccumulator` ranks them.
 
-    `BatchDataset` explains the options that all datasets share. Here `mark_repeats` is on by
-    default, so that each query counts once however many ranks there are. On a graph with times, a
-    batch has `times`, and only the answers that are true at a row's own time are filtered.
+    Here `shuffle` is off by default. `mark_repeats` is on, so that each query counts once however
+    many ranks there are. On a graph with times, a batch has `times`, and only the answers that are
+    true at a row's own time are filtered.
 
     Args:
         kg: The graph.
@@ -55,6 +57,7 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
     _sides: tuple[Side, ...]
     _lists: dict[Side, Any]
 
+    @unpacks_options(shuffle=False, mark_repeats=True)
     def __init__(
         self,
         kg: KnowledgeGraph,
@@ -66,13 +69,8 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
         filter_by: Any = None,
         pools: PathLike | None = None,
         candidates: Mapping[str, Any] | str | int | None = None,
-        shuffle: bool = False,
-        seed: int = 0,
-        drop_last: bool = False,
-        mark_repeats: bool = True,
-        rank: int | None = None,
-        world_size: int | None = None,
         progress: bool = True,
+        **options: Unpack[BatchOptions],
     ) -> None:
         self.kg, data = kg, data_of(kg)
         self._given: Facts | None = None
@@ -87,8 +85,7 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
             raise ValueError("give pools or candidates, not both")
         if batch_size is None:
             batch_size = default_batch_size(kg.num_entities)
-        options = BatchOptions(batch_size, shuffle, seed, drop_last, mark_repeats, rank, world_size)
-        super().__init__(len(triples), **vars(options))
+        super().__init__(len(triples), batch_size, **options)
         self._pools, self._pools_digest, self._by_type = None, "", False
         if pools is not None:
             self._pools, self._pools_digest, self._by_type = find_pools(kg, pools, triples)

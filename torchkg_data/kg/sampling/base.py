@@ -1,14 +1,14 @@
 """The base of the sampling datasets, which checks their options and drives the native sampler."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from torch import from_numpy
+from typing_extensions import Unpack
 
-from torchkg_data._io.opening import PathLike
 from torchkg_data._runtime.arguments import choice, flag, integer, number
+from torchkg_data._runtime.options import options_of, unpacks_options
 from torchkg_data._sampler import LAYOUTS, STRATEGIES
 from torchkg_data.kg.facts import concatenated
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
@@ -17,37 +17,19 @@ from torchkg_data.kg.index.answer_table import SIDES
 from torchkg_data.kg.sampling import negative_sampler
 from torchkg_data.kg.sampling.also_true import facts_to_filter_by
 from torchkg_data.kg.sampling.held_out import HeldOut, answers_in_train, as_train
+from torchkg_data.kg.sampling.options import (
+    NormalOptions,
+)
 from torchkg_data.kg.sampling.pools import find_pools
 from torchkg_data.kg.triples import ENTITIES, HEAD, TAIL
 from torchkg_data.loading.dataset import BatchDataset
-from torchkg_data.loading.options import BatchOptions
+from torchkg_data.loading.options import ThreadedOptions
 from torchkg_data.loading.plan import BatchKey
 from torchkg_data.loading.prefetching import Prefetcher
 from torchkg_data.loading.transport.lending import allocator
 
 if TYPE_CHECKING:
     from torchkg_data._sampler import Sampling
-
-
-@dataclass(frozen=True)
-class SamplingOptions:
-    """Carries a sampling dataset's own arguments, which are not yet checked."""
-
-    neg_ent: int
-    filtered: bool
-    filter_by: Any
-    degree_power: float
-    subsampling: bool
-    compact: bool
-    with_index: bool
-    progress: bool
-    layout: str = "grouped"
-    pools: PathLike | None = None
-    strategy: str | None = None
-    neg_rel: int = 0
-    bernoulli: bool = False
-    chunk_size: int = 0
-    split: str = "train"
 
 
 class SamplingDataset(BatchDataset[Any]):
@@ -67,35 +49,47 @@ class SamplingDataset(BatchDataset[Any]):
     split: str
     _sides: tuple[int, ...] = (TAIL, HEAD)
 
-    def __init__(self, kg: KnowledgeGraph, common: BatchOptions, options: SamplingOptions) -> None:
-        self.kg, data = kg, data_of(kg)
+    @unpacks_options()
+    def __init__(
+        self,
+        kg: KnowledgeGraph,
+        batch_size: int,
+        split: str,
+        chunk_size: int = 0,
+        **options: Unpack[NormalOptions],
+    ) -> None:
+        self.kg, data, progress = kg, data_of(kg), options["progress"]
         data.require_int32()
-        split = checked_split(data, options.split)
-        super().__init__(len(data.splits[split]), **vars(common))
+        split = checked_split(data, split)
+        super().__init__(
+            len(data.splits[split]), batch_size, **options_of(ThreadedOptions, options)
+        )
         self._declare(
-            neg_ent=integer("neg_ent", options.neg_ent, 0, negative_sampler.MAX_NEGATIVES),
-            neg_rel=integer("neg_rel", options.neg_rel, 0, negative_sampler.MAX_NEGATIVES),
-            bernoulli=flag("bernoulli", options.bernoulli),
-            filtered=flag("filtered", options.filtered),
-            layout=choice("layout", options.layout, [name for name in LAYOUTS if name != "shared"]),
+            neg_ent=integer("neg_ent", options["neg_ent"], 0, negative_sampler.MAX_NEGATIVES),
+            neg_rel=integer("neg_rel", options["neg_rel"], 0, negative_sampler.MAX_NEGATIVES),
+            bernoulli=flag("bernoulli", options["bernoulli"]),
+            filtered=flag("filtered", options["filtered"]),
+            layout=choice(
+                "layout", options["layout"], [name for name in LAYOUTS if name != "shared"]
+            ),
         )
         self._declare_unless_off(
-            degree_power=number("degree_power", options.degree_power, -10, 10),
-            subsampling=flag("subsampling", options.subsampling),
-            chunk_size=options.chunk_size,
-            strategy=choice("strategy", options.strategy, (None, *STRATEGIES)),
-            compact=flag("compact", options.compact),
-            with_index=flag("with_index", options.with_index),
+            degree_power=number("degree_power", options["degree_power"], -10, 10),
+            subsampling=flag("subsampling", options["subsampling"]),
+            chunk_size=chunk_size,
+            strategy=choice("strategy", options["strategy"], (None, *STRATEGIES)),
+            compact=flag("compact", options["compact"]),
+            with_index=flag("with_index", options["with_index"]),
         )
-        if (chunk_size := self.chunk_size) and self.batch_size % chunk_size:
+        if chunk_size and self.batch_size % chunk_size:
             raise ValueError(f"chunk_size {chunk_size} must divide batch_size {self.batch_size}")
-        also_true = facts_to_filter_by(data, options.filter_by)
+        also_true = facts_to_filter_by(data, options["filter_by"])
         if also_true is not None and not self.filtered:
             raise ValueError("filter_by has no effect with filtered=False")
         pools = (
             None
-            if options.pools is None
-            else find_pools(kg, options.pools, data.splits[split], options.progress)
+            if options["pools"] is None
+            else find_pools(kg, options["pools"], data.splits[split], progress)
         )
         self._declare_unless_off(
             pools=pools and pools.digest, filter_by=also_true and digest_of(also_true)
@@ -128,11 +122,11 @@ class SamplingDataset(BatchDataset[Any]):
             with_index=self.with_index,
         )
         positives = self._held_out.graph if self._held_out else kg
-        self._sampler = negative_sampler.NegativeSampler(positives, settings, options.progress, kg)
+        self._sampler = negative_sampler.NegativeSampler(positives, settings, progress, kg)
         if self.subsampling and self._held_out:
             self._weights = (1 / np.sqrt(answers_in_train(data, split) + 6.0)).astype(np.float32)
         elif self.subsampling:
-            index = data.index(ENTITIES, progress=options.progress)
+            index = data.index(ENTITIES, progress=progress)
             counts = index.answer_counts(HEAD) + 6.0 + index.answer_counts(TAIL)
             self._weights = (1 / np.sqrt(counts)).astype(np.float32)
 

@@ -1,17 +1,22 @@
 """The dataset for 1-to-N training, in which a row is a query with all its answers."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
+from typing_extensions import Unpack
 
 from torchkg_data._runtime.arguments import choice, flag, number
+from torchkg_data._runtime.options import options_of, unpacks_options
 from torchkg_data._runtime.progress import with_progress
 from torchkg_data.kg.batches import OneToManyBatch
 from torchkg_data.kg.facts import Facts, concatenated, pair_ids
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
 from torchkg_data.kg.graph.given import checked_split
 from torchkg_data.kg.index.answer_table import SIDES, AnswerTable, Int64s, answer_table, query_keys
+from torchkg_data.kg.sampling.options import (
+    OneToManyOptions,
+)
 from torchkg_data.kg.triples import RELATION, Triples
 from torchkg_data.loading.dataset import BatchDataset
 from torchkg_data.loading.options import BatchOptions
@@ -21,15 +26,10 @@ class OneToManyDataset(BatchDataset[OneToManyBatch]):
     """Gives each distinct (entity, relation) query of train once an epoch: see `OneToManyBatch`.
 
     On a graph with times, a query is (entity, relation, time), and has the answers of that time.
-    `BatchDataset` explains the options that every dataset has, from `shuffle` to `world_size`.
 
     Args:
         kg: The graph.
         batch_size: The number of queries in a batch, on each rank.
-        side: The end to predict: "head", "tail" or "both". If the model scores only tails, use
-            "tail" on `kg.with_inverses()` instead of "both".
-        dense: Give `labels` [B, num_entities] in place of the sparse `answers`.
-        label_smoothing: A value e turns each dense label y into (1 - e) * y + e / num_entities.
         split: The split whose queries are the rows. The answers come from it and from train.
         progress: Show a progress bar while a large graph's answers are gathered.
 
@@ -43,30 +43,22 @@ class OneToManyDataset(BatchDataset[OneToManyBatch]):
     label_smoothing: float
     split: str
 
+    @unpacks_options()
     def __init__(
         self,
         kg: KnowledgeGraph,
         batch_size: int,
         *,
-        side: Literal["head", "tail", "both"] = "tail",
-        dense: bool = False,
-        label_smoothing: float = 0.0,
         split: str = "train",
-        shuffle: bool = True,
-        seed: int = 0,
-        drop_last: bool = False,
-        mark_repeats: bool = False,
-        rank: int | None = None,
-        world_size: int | None = None,
         progress: bool = True,
+        **options: Unpack[OneToManyOptions],
     ) -> None:
         self.kg, data = kg, data_of(kg).checked()
-        options = BatchOptions(batch_size, shuffle, seed, drop_last, mark_repeats, rank, world_size)
-        super().__init__(0, **vars(options))
+        super().__init__(0, batch_size, **options_of(BatchOptions, options))
         self._declare(
-            side=choice("side", side, ("head", "tail", "both")),
-            dense=flag("dense", dense),
-            label_smoothing=number("label_smoothing", label_smoothing, 0, 1),
+            side=(side := choice("side", options["side"], ("head", "tail", "both"))),
+            dense=flag("dense", options["dense"]),
+            label_smoothing=number("label_smoothing", options["label_smoothing"], 0, 1),
         )
         if self.label_smoothing and not self.dense:
             raise ValueError("label_smoothing gives every entity a label, so it needs dense=True")

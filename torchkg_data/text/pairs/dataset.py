@@ -6,9 +6,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from typing_extensions import Unpack
 
+from torchkg_data._runtime.options import unpacks_options
 from torchkg_data._runtime.progress import progress_bar
 from torchkg_data.errors import DataError
+from torchkg_data.loading.options import BatchOptions
 from torchkg_data.text.pairs.collator import PairBatch, PairCollator
 from torchkg_data.text.pairs.encoding import encode, pack
 from torchkg_data.text.tokens import bucketing
@@ -22,7 +25,7 @@ class PairDataset(BucketedDataset[PairBatch]):
     """Rows of texts as `PairBatch`es, each of which holds rows of similar length.
 
     A batch always has `index` and `truncated`. With the collator's `stride`, each window is a row
-    of its own. `BatchDataset` explains the options that all datasets share.
+    of its own.
 
     Args:
         rows: A list of the collator's items, a data frame, an Arrow table, a dict of columns, or a
@@ -42,6 +45,7 @@ class PairDataset(BucketedDataset[PairBatch]):
 
     _packing = bucketing.Packing(pads_counts=True, most_padding=0.03)
 
+    @unpacks_options()
     def __init__(
         self,
         rows: Any,
@@ -49,13 +53,8 @@ class PairDataset(BucketedDataset[PairBatch]):
         batch_size: int | None = None,
         max_tokens: int | None = None,
         *,
-        shuffle: bool = True,
-        seed: int = 0,
-        drop_last: bool = False,
-        mark_repeats: bool = False,
-        rank: int | None = None,
-        world_size: int | None = None,
         progress: bool = True,
+        **options: Unpack[BatchOptions],
     ) -> None:
         if not isinstance(collate, PairCollator):
             raise TypeError(f"collate must be a PairCollator, not {type(collate).__name__}")
@@ -64,9 +63,7 @@ class PairDataset(BucketedDataset[PairBatch]):
                 f"the dataset tokenises only once, so it would bypass {type(collate).__name__}."
                 "__call__. Give it a plain PairCollator, and change the batches with dataset.map"
             )
-        super().__init__(
-            batch_size, max_tokens, shuffle, seed, drop_last, mark_repeats, rank, world_size
-        )
+        super().__init__(batch_size, max_tokens, options)
         self._collate, self._encoded = collate, encode(collate, chunks_of(rows, progress), True)
         self._set_shapes(self._encoded.token_offsets[:-1], self._encoded.group_offsets)
         counts, widths = bucketing.counts_and_widths(self._lengths, collate.pad_to_multiple_of)

@@ -7,8 +7,11 @@ from typing import Any
 
 import numpy as np
 from torch.utils.data import ConcatDataset, Dataset
+from typing_extensions import Unpack
 
+from torchkg_data._runtime.options import unpacks_options
 from torchkg_data._runtime.progress import progress_bar
+from torchkg_data.loading.options import BatchOptions
 from torchkg_data.text.parsing.batch import DependencyBatch
 from torchkg_data.text.parsing.collator import (
     DependencyCollator,
@@ -25,8 +28,6 @@ from torchkg_data.text.treebank.sentence import Sentence, bank_of, moved
 class DependencyDataset(BucketedDataset[DependencyBatch]):
     """A treebank as `DependencyBatch`es, each of which holds sentences of similar length.
 
-    `BatchDataset` explains the options that all datasets share.
-
     Args:
         bank: The treebank, which is tokenised once, or another map-style dataset of sentences. If
             it joins several treebanks, a batch's `index` is the position in that dataset.
@@ -40,6 +41,7 @@ class DependencyDataset(BucketedDataset[DependencyBatch]):
 
     _collate: DependencyCollator
 
+    @unpacks_options()
     def __init__(
         self,
         bank: Dataset[Sentence] | Sequence[Sequence[Any]],
@@ -47,13 +49,8 @@ class DependencyDataset(BucketedDataset[DependencyBatch]):
         batch_size: int | None = None,
         max_tokens: int | None = None,
         *,
-        shuffle: bool = True,
-        seed: int = 0,
-        drop_last: bool = False,
-        mark_repeats: bool = False,
-        rank: int | None = None,
-        world_size: int | None = None,
         progress: bool = True,
+        **options: Unpack[BatchOptions],
     ) -> None:
         if isinstance(bank, (str, bytes, os.PathLike)):
             call = f"Treebank.load({os.fsdecode(bank)!r})"
@@ -62,9 +59,7 @@ class DependencyDataset(BucketedDataset[DependencyBatch]):
             raise TypeError(f"bank must be a Treebank or a list, not {type(bank).__name__}")
         if not isinstance(collate, DependencyCollator):
             raise TypeError(f"collate must be a DependencyCollator, not {type(collate).__name__}")
-        super().__init__(
-            batch_size, max_tokens, shuffle, seed, drop_last, mark_repeats, rank, world_size
-        )
+        super().__init__(batch_size, max_tokens, options)
         self._collate = collate
         self._encode(bank, progress)
         self._set_shapes(self._encoded.token_offsets, self._encoded.window_offsets)

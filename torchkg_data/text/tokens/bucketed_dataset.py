@@ -21,10 +21,12 @@ class BucketedDataset(BatchDataset[Batch]):
     _collate: Any
     _packing = bucketing.Packing(pads_counts=False, most_padding=1)
 
-    def __init__(self, batch_size: int | None, max_tokens: int | None, *common: Any) -> None:
+    def __init__(
+        self, batch_size: int | None, max_tokens: int | None, options: BatchOptions
+    ) -> None:
         if batch_size is None and max_tokens is None:
             raise ValueError("give batch_size or max_tokens")
-        super().__init__(0, **vars(BatchOptions(1 if batch_size is None else batch_size, *common)))
+        super().__init__(0, 1 if batch_size is None else batch_size, **options)
         if max_tokens is not None:
             max_tokens = integer("max_tokens", max_tokens, 1)
         self._declare(batch_size=batch_size and self.batch_size, max_tokens=max_tokens)

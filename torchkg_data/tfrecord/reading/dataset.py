@@ -4,18 +4,23 @@ import copy
 import hashlib
 import os
 import threading
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 from weakref import WeakKeyDictionary
+
+from typing_extensions import Unpack
 
 from torchkg_data._io.opening import is_url
 from torchkg_data._runtime.arguments import choice, flag, integer
+from torchkg_data._runtime.options import Default, options_of, unpacks_options
 from torchkg_data._runtime.threads import thread_count
 from torchkg_data.errors import DataError, warn
 from torchkg_data.loading.clock import EpochClock
 from torchkg_data.loading.dataset import BatchDataset
 from torchkg_data.loading.holding_out import split_rows
-from torchkg_data.loading.options import BatchOptions
+from torchkg_data.loading.options import ThreadedOptions
 from torchkg_data.loading.passes import PassTracker
 from torchkg_data.loading.plan import BatchKey
 from torchkg_data.loading.prefetching import Prefetcher
@@ -50,16 +55,10 @@ from torchkg_data.vocabulary import Vocabulary
 MAX_RECORD_BYTES = 1 << 28
 
 
-class TFRecordDataset(BatchDataset[dict[str, Any]]):
-    """Batches of Examples, SequenceExamples or lists of Examples, with every checksum verified.
+class RecordOptions(ThreadedOptions, total=False):
+    """The options of `TFRecordDataset` and of its datamodule.
 
-    A batch is a dict with one entry for each feature. `BatchDataset` explains the other options.
-
-    Args:
-        paths: A file, a glob, a folder, an fsspec URL, or a list of those.
-        schema: Features by name, a feature config, or its path. If no schema is given, this one
-            and `sequence_schema` are inferred from the records.
-        batch_size: The number of records in a batch, on each rank.
+    Attributes:
         sequence_schema: The feature lists of a SequenceExample. Each feature describes one step.
         example_schema: The features of the examples of an ExampleListWithContext, which come as
             [B, L, ...] with a bool `list_mask` [B, L]. `schema` then describes the context.
@@ -68,47 +67,55 @@ class TFRecordDataset(BatchDataset[dict[str, Any]]):
         raw: Leave the records undecoded. A batch is then {"record": an object array [B] of bytes}.
         on_error: "skip" leaves out bad records, warns, and counts them in `num_skipped`.
         max_record_bytes: A larger record counts as damaged.
+    """
+
+    sequence_schema: Annotated[str | Path | Mapping[str, Any] | None, Default(None)]
+    example_schema: Annotated[str | Path | Mapping[str, Any] | None, Default(None)]
+    list_size: Annotated[int | None, Default(None)]
+    raw: Annotated[bool, Default(False)]
+    on_error: Annotated[Literal["raise", "skip"], Default("raise")]
+    max_record_bytes: Annotated[int, Default(MAX_RECORD_BYTES)]
+
+
+class TFRecordDataset(BatchDataset[dict[str, Any]]):
+    """Batches of Examples, SequenceExamples or lists of Examples, with every checksum verified.
+
+    A batch is a dict with one entry for each feature. Here `shuffle` is off by default.
+
+    Args:
+        paths: A file, a glob, a folder, an fsspec URL, or a list of those.
+        schema: Features by name, a feature config, or its path. If no schema is given, this one
+            and `sequence_schema` are inferred from the records.
+        batch_size: The number of records in a batch, on each rank.
         progress: Show progress bars while the files are indexed.
     """
 
     example_schema: Schema
     list_size: int | None
 
+    @unpacks_options(shuffle=False)
     def __init__(
         self,
         paths: Any,
         schema: SchemaLike | None = None,
         batch_size: int | None = None,
         *,
-        sequence_schema: SchemaLike | None = None,
-        example_schema: SchemaLike | None = None,
-        list_size: int | None = None,
-        raw: bool = False,
-        on_error: Literal["raise", "skip"] = "raise",
-        max_record_bytes: int = MAX_RECORD_BYTES,
-        shuffle: bool = False,
-        threads: int | None = None,
-        seed: int = 0,
-        drop_last: bool = False,
-        mark_repeats: bool = False,
-        rank: int | None = None,
-        world_size: int | None = None,
         progress: bool = True,
+        **options: Unpack[RecordOptions],
     ) -> None:
         if batch_size is None:
             raise TypeError(
                 "batch_size is required. If there is no schema, pass batch_size by name"
             )
         # The size is set later, so that the arguments are checked before the files are read.
-        options = BatchOptions(
-            batch_size, shuffle, seed, drop_last, mark_repeats, rank, world_size, threads
+        super().__init__(0, batch_size, **options_of(ThreadedOptions, options))
+        skip = choice("on_error", options["on_error"], ("raise", "skip")) == "skip"
+        limit = integer("max_record_bytes", options["max_record_bytes"])
+        request = Request.of(
+            schema, options["sequence_schema"], options["example_schema"], options["list_size"]
         )
-        super().__init__(0, **vars(options))
-        skip = choice("on_error", on_error, ("raise", "skip")) == "skip"
-        limit = integer("max_record_bytes", max_record_bytes)
-        request = Request.of(schema, sequence_schema, example_schema, list_size)
         self.schema, self.sequence_schema, lists, given = request
-        if flag("raw", raw) and given:
+        if (raw := flag("raw", options["raw"])) and given:
             raise ValueError("raw records are not decoded, so they take no schema")
         self._progress = flag("progress", progress)
 
