@@ -34,7 +34,7 @@ from .measurements.collector import MeasurementCollector as MeasurementCollector
 from .measurements.table import MeasurementTable as MeasurementTable
 from .measurements.trials import Trial as Trial
 from .measurements.trials import Trials as Trials
-from .text.pairs.collator import PairBatch as PairBatch
+from .text.pairs.batch import PairBatch as PairBatch
 from .text.pairs.collator import PairCollator as PairCollator
 from .text.pairs.dataset import PairDataset as PairDataset
 from .text.parsing.batch import DependencyBatch as DependencyBatch

@@ -45,7 +45,7 @@ def test_each_row_equals_the_tokenizers_own_with_its_query_whole():
 def test_any_table_gives_the_batches_of_a_list(kind, monkeypatch):
     import datasets
 
-    monkeypatch.setattr("torchkg_data.text.pairs.dataset._CHUNK_ROWS", 7)
+    monkeypatch.setattr("torchkg_data.text.pairs.tables._CHUNK_ROWS", 7)
     frame = pd.DataFrame(ROWS, index=range(40, 0, -1))
     rows = {
         "pandas": frame,

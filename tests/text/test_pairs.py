@@ -139,3 +139,36 @@ def test_special_tokens_given_twice_are_warned_of(name):
 def test_bad_items_are_explained(items, error, message):
     with pytest.raises(error, match=message):
         tkd.PairCollator(tokenizer("bert-base-cased"), 8)(items)
+
+
+@given(st.lists(SEGMENTS, min_size=1, max_size=4), st.integers(4, 300), st.booleans())
+def test_marking_rows_and_the_dataset_change_no_token(items, max_length, is_fixed):
+    options = {"separators": [[1], [2, 2], [3]], "pad_id": 7, "fixed_length": is_fixed}
+    collate = tkd.PairCollator(None, max_length, **options)
+    marked = plain(tkd.PairCollator(None, max_length, mark_truncated=True, **options)(items))
+    is_cut = [sum(map(len, item)) + 4 > max_length for item in items]
+    marks = {"index": torch.arange(len(items)), "truncated": torch.tensor(is_cut)}
+    assert marked == plain(collate(items) | marks)
+    [batch] = tkd.PairDataset(items, collate, len(items))
+    assert marked == plain({key: rows[batch["index"].argsort()] for key, rows in batch.items()})
+
+
+@pytest.mark.parametrize("options", [{}, {"truncation": "second"}])
+def test_ids_keep_all_their_bits_and_a_float_is_no_id(options):
+    collate = tkd.PairCollator(separators=[[9], [9]], pad_id=0, **options)
+    items = [([1], [np.int64(2), -(2**40)]), ([3], [2**62])]
+    expected = [[1, 9, 2, -(2**40), 9], [3, 9, 2**62, 9, 0]]
+    [batch] = tkd.PairDataset(items, collate, 2)
+    assert collate(items)["input_ids"].tolist() == batch["input_ids"].tolist()[::-1] == expected
+    with pytest.raises(TypeError, match="integer"):
+        collate([([1], [2, 1.5])])
+
+
+def test_a_batchs_labels_may_have_a_type_that_numpy_lacks():
+    collate = tkd.PairCollator(separators=[[9]], pad_id=0, label_dtype=torch.bfloat16)
+    assert plain(collate([{"ids": [5], "label": 0.5}])["labels"]) == ["torch.bfloat16", [0.5]]
+
+
+def test_a_setting_cannot_be_changed_behind_a_datasets_back():
+    with pytest.raises(AttributeError):
+        tkd.PairCollator(separators=[[9]], pad_id=0).max_length = 4

@@ -13,8 +13,9 @@ from torchkg_data.lightning.saved_ids import restored_ids
 from torchkg_data.text.label_ids import as_dict
 from torchkg_data.text.pairs.collator import PairCollator
 from torchkg_data.text.pairs.columns import is_list
-from torchkg_data.text.pairs.dataset import PairDataset, chunks_of
+from torchkg_data.text.pairs.dataset import PairDataset
 from torchkg_data.text.pairs.labels import labels_of
+from torchkg_data.text.pairs.tables import chunks_of
 from torchkg_data.vocabulary import DictVocabulary, Vocabulary
 
 

@@ -1,6 +1,7 @@
 """Reads SQuAD's answers, and finds the tokens that spell them."""
 
 import bisect
+import itertools
 import numbers
 from collections.abc import Mapping
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 from torchkg_data._io.text import excerpt
 from torchkg_data._runtime.arguments import is_missing
 from torchkg_data.errors import Advice, DataError
+from torchkg_data.text.pairs.cutting import Window
+from torchkg_data.text.tokens.layouts import Layout
 
 Span = tuple[int, int]  # The first character or token, and the one after the last.
 
@@ -49,3 +52,21 @@ def tokens_of(answers: list[Span], offsets: list[Span]) -> list[Span]:
         for start, end in answers
     )
     return [(first, end) for first, end in found if first < end]
+
+
+def positions_in(window: Window, layout: Layout, tokens: list[Span]) -> tuple[Span, bool]:
+    """Return the first and the last position of an answer, and whether the window has one.
+
+    It is the first answer that the window holds whole. Its first special token stands in for none.
+    """
+    sizes = (part.stop - part.start for part in window)
+    starts = [0, *itertools.accumulate(next(sizes) if id is None else 1 for id, *_ in layout)]
+    segments = [start for start, (id, *_) in zip(starts, layout, strict=False) if id is None]
+    specials = [start for start, (id, *_) in zip(starts, layout, strict=False) if id is not None]
+    if not specials:
+        raise ValueError("spans needs a special token, for the windows that have no answer")
+    context, shift = window[-1], segments[-1] - window[-1].start
+    for first, end in tokens:
+        if context.start <= first and end <= context.stop:
+            return (first + shift, end - 1 + shift), True
+    return (specials[0], specials[0]), False

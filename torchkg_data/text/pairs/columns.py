@@ -12,11 +12,13 @@ from torchkg_data._runtime.arguments import as_list
 
 
 class Column(NamedTuple):
-    values: NDArray[Any]
+    values: Any  # An array, or a tensor.
     by_sequence: bool = False  # There is a value for each passage or window, and not for each item.
 
     def take(self, at: NDArray[np.int64]) -> Any:
         """Numbers give a tensor, and anything else a list. A Column by sequence ends in a zero."""
+        if type(self.values) is not np.ndarray:
+            return self.values.index_select(0, torch.from_numpy(at).to(self.values.device))
         found = self.values.take(at, 0)
         return found.tolist() if found.dtype == object else torch.from_numpy(found)
 

@@ -1,24 +1,21 @@
 """Tokenises pairs of texts once, and deals them into batches of similar length."""
 
 import hashlib
-import os
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from typing_extensions import Unpack
 
 from torchkg_data._runtime.options import unpacks_options
-from torchkg_data._runtime.progress import progress_bar
 from torchkg_data.errors import DataError
 from torchkg_data.loading.options import BatchOptions
-from torchkg_data.text.pairs.collator import PairBatch, PairCollator
-from torchkg_data.text.pairs.encoding import encode, pack
+from torchkg_data.text.pairs.batch import PairBatch
+from torchkg_data.text.pairs.collator import PairCollator
+from torchkg_data.text.pairs.padding import pack
+from torchkg_data.text.pairs.tables import chunks_of
 from torchkg_data.text.tokens import bucketing
 from torchkg_data.text.tokens.bucketed_dataset import BucketedDataset
 from torchkg_data.text.tokens.bucketing import Rows
-
-_CHUNK_ROWS = 1024
 
 
 class PairDataset(BucketedDataset[PairBatch]):
@@ -64,52 +61,25 @@ class PairDataset(BucketedDataset[PairBatch]):
                 "__call__. Give it a plain PairCollator, and change the batches with dataset.map"
             )
         super().__init__(batch_size, max_tokens, options)
-        self._collate, self._encoded = collate, encode(collate, chunks_of(rows, progress), True)
-        self._set_shapes(self._encoded.token_offsets[:-1], self._encoded.group_offsets)
-        counts, widths = bucketing.counts_and_widths(self._lengths, collate.pad_to_multiple_of)
+        self._spec = collate.encoder.spec
+        self._encoded = collate.encoder.encode_all(chunks_of(rows, progress))
+        sequences, groups = self._encoded.sequences, self._encoded.group_offsets
+        self._set_shapes(sequences.token_offsets[:-1], groups, self._spec.multiple)
+        counts, widths = bucketing.counts_and_widths(self._lengths, self._multiple)
         if len(over := np.flatnonzero(counts * widths > (self.max_tokens or np.inf))):
-            row = over[0] if collate.group else self._encoded.items[over[0]]
+            row = over[0] if groups is not None else sequences.items[over[0]]
             size = counts[over[0]] * widths[over[0]]
             raise DataError(f"row {row} takes {size:,} tokens, over max_tokens={self.max_tokens}")
 
     def _collated(self, rows: Rows) -> Any:
-        return pack(self._collate, self._encoded, rows)
+        return pack(self._spec, self._encoded, rows)
 
     def fingerprint(self) -> str:
         if not self._digest:
-            digest = hashlib.sha256(str(self._collate.pad_to_multiple_of).encode())
-            encoded = self._encoded
-            columns = [column.values for column in encoded.columns.values()]
-            for array in [*columns, encoded.tokens, encoded.token_offsets, encoded.items]:
+            digest = hashlib.sha256(str(self._multiple).encode())
+            tokens, token_offsets, _, items = self._encoded.sequences
+            columns = [column.values for column in self._encoded.columns.values()]
+            for array in [*columns, tokens, token_offsets, items]:
                 digest.update(b"" if array.dtype == object else array.ravel().data)
             self._digest = digest.hexdigest()[:16]
         return f"{self._size} rows, sha256 {self._digest}"
-
-
-def chunks_of(rows: Any, progress: bool) -> Iterator[list[Any]]:
-    """Yield lists of items. A table's rows become dicts."""
-    if isinstance(rows, (str, bytes, os.PathLike)):
-        raise TypeError("rows must be a list or a table, and not a path. Read the file with pandas")
-    is_columns = isinstance(rows, Mapping)
-    if is_columns and (len(set(map(len, rows.values()))) != 1 or hasattr(rows, "num_rows")):
-        raise ValueError(f"the columns {list(rows)} differ in length. If they are splits, pick one")
-    if not hasattr(rows, "__getitem__"):
-        rows = list(rows)
-    size = len(next(iter(rows.values()))) if is_columns else len(rows)
-    with progress_bar("tokenising", size, show=progress, unit="row") as bar:
-        for start in range(0, size, _CHUNK_ROWS):
-            part = slice(start, min(start + _CHUNK_ROWS, size))
-            if hasattr(rows, "iloc"):
-                yield rows.iloc[part].to_dict("records")
-            elif convert := next((m for m in ("to_pylist", "to_dicts") if hasattr(rows, m)), None):
-                yield getattr(rows[part], convert)()
-            elif is_columns or hasattr(rows, "with_format"):
-                own = (
-                    {k: v[part] for k, v in rows.items()}
-                    if is_columns
-                    else rows.with_format(None)[part]
-                )
-                yield [dict(zip(own, row, strict=True)) for row in zip(*own.values(), strict=True)]
-            else:
-                yield [rows[at] for at in range(part.start, part.stop)]
-            bar.update(part.stop - start)

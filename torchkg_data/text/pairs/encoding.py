@@ -1,242 +1,160 @@
-"""Encodes items end to end, with their windows, groups and answers, and pads batches of them."""
+"""Encodes items: it finds their segments, joins those, and gathers the values beside them."""
 
-import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from torch import from_numpy
 
 from torchkg_data.errors import Advice, DataError, warn
-from torchkg_data.text.pairs import answers as spans
-from torchkg_data.text.pairs import columns as kept
+from torchkg_data.text.pairs import answers
+from torchkg_data.text.pairs.batch import POSITION_KEYS
+from torchkg_data.text.pairs.columns import Column, by_sequence, is_list, kept_column, of_passages
+from torchkg_data.text.pairs.cutting import Window
 from torchkg_data.text.pairs.items import as_ids, as_mapping, decoded, is_segment, segments_of
-from torchkg_data.text.pairs.labels import labels_of
-from torchkg_data.text.tokens._packing import pad_rows, shared_lengths
+from torchkg_data.text.pairs.joining import Sequences, concatenated, joined
+from torchkg_data.text.pairs.labels import ALL_OR_NONE, LabelStacker, labels_of
+from torchkg_data.text.pairs.segment_keys import SegmentKeys
+from torchkg_data.text.pairs.spec import PairSpec
+from torchkg_data.text.tokens._packing import are_id_lists
 from torchkg_data.text.tokens.bucketing import Rows
-from torchkg_data.text.tokens.windows import token_windows
 
-if TYPE_CHECKING:
-    from torchkg_data.text.pairs.collator import PairCollator
-
-TOKEN_KEYS = ("input_ids", "token_type_ids", "attention_mask", "p_mask")
-POSITION_KEYS = ("start_positions", "end_positions")
-OWN_KEYS = ("index", "truncated", "offsets", "context_mask", "group_mask", "labels", "repeated")
+_EVERY_ROW_OR_NONE = "either every row has a label, or no row has"
 
 
 class EncodedPairs(NamedTuple):
-    """A sequence is a row of `input_ids`. The last one is empty, and pads a group."""
-
-    tokens: NDArray[np.int32]  # A line for each of TOKEN_KEYS. With offsets, there are three more.
-    token_offsets: Rows
-    group_offsets: Rows | None  # The first sequence of each item, if items are groups.
-    items: Rows  # The item of each sequence.
-    columns: dict[str, kept.Column]
+    sequences: Sequences
+    size: int  # The number of rows. A row is a sequence, or an item if the items are groups.
+    group_offsets: Rows | None  # The first sequence of each item, if the items are groups.
+    columns: dict[str, Column]
 
 
-class _Encoder:
-    def __init__(self, collate: "PairCollator") -> None:
-        self.collate, self.count = collate, 0
-        self.tokens: list[NDArray[np.int32]] = []
-        self.lengths: list[int] = []
-        self.items: list[int] = []
-        self.truncated: list[bool] = []
-        self.positions: list[tuple[int, int]] = []
-        self.lost: list[int] = []  # The items whose answers lie in no window.
-        self.labels: list[Any] = []
-        self.kept: dict[str, list[Any]] = {name: [] for name in collate.keep}
+@dataclass(slots=True)
+class _Gathered:
+    """What the items so far have held beside their segments."""
 
-    def add(self, items: Sequence[Any]) -> None:
-        collate, first = self.collate, self.count
-        named = [*collate.keep, *filter(None, (collate.group, collate.spans))]
-        items = [as_mapping(item, [*(collate._keys or ()), *named]) for item in items]
-        for row, item in enumerate(items, first):
+    count: int
+    labels: list[Any]
+    kept: dict[str, list[Any]]
+    positions: list[answers.Span]  # The answer of each sequence.
+    lost: list[int]  # The items whose answers lie in no window.
+
+
+class PairEncoder:
+    """Encodes the items of a batch or of a dataset. It remembers what earlier items were like."""
+
+    def __init__(self, spec: PairSpec) -> None:
+        self.spec, self._segment_keys = spec, SegmentKeys(spec)
+        self._labels = LabelStacker(spec.label_dtype, spec.labels)
+
+    def encode_batch(self, items: list[Any]) -> EncodedPairs:
+        gathered = _Gathered(0, [], {}, [], [])
+        return self._with_columns(self._sequences(items, gathered), gathered, is_all=False)
+
+    def encode_all(self, chunks: Iterable[list[Any]]) -> EncodedPairs:
+        """Encode all the rows of a dataset, whose labels can then settle on one type."""
+        gathered = _Gathered(0, [], {}, [], [])
+        parts = [self._sequences(chunk, gathered) for chunk in chunks]
+        sequences = concatenated(parts or [self._sequences([], gathered)])
+        return self._with_columns(sequences, gathered, is_all=True)
+
+    def _sequences(self, items: list[Any], gathered: _Gathered) -> Sequences:
+        """Return the sequences of the next items, and add their other values to `gathered`."""
+        spec, first = self.spec, gathered.count
+        gathered.count += len(items)
+        owners, pairs = np.arange(first, gathered.count, dtype=np.int64), items
+        offsets: list[Any] = []
+        if spec.named or spec.has_offsets or not are_id_lists(items):
+            items = self._as_mappings(items, first)
+            keys = self._segment_keys.of(items)
+            texts = [segments_of(item, keys) for item in items]
+            if spec.group is not None and items:
+                texts, owners = _with_each_passage(texts, keys.index(spec.group), spec.group, first)
+            pairs, offsets = as_ids(texts, owners.tolist(), spec.tokenizer, spec.has_offsets)
+            gathered.labels += labels_of(items)
+            for name in spec.keep:
+                gathered.kept.setdefault(name, []).extend(item[name] for item in items)
+        sequences, windows = joined(spec, pairs, owners, offsets)
+        if spec.spans is not None:
+            for at, row in enumerate(owners.tolist()):
+                found = answers.answers_in(items[at][spec.spans], decoded(texts[at][-1], row), row)
+                if not self._locate(found, offsets[at][-1], windows[at], gathered) and found:
+                    gathered.lost.append(row)
+        return sequences
+
+    def _as_mappings(self, items: list[Any], first: int) -> list[Any]:
+        named = self.spec.named
+        keys = (*(self.spec.keys or ()), *named)
+        items = [as_mapping(item, keys) for item in items]
+        for row, item in enumerate(items if named else (), first):
             if absent := [n for n in named if not isinstance(item, Mapping) or n not in item]:
                 raise DataError(f"row {row} has no {absent[0]!r}, in {item!r:.80}")
-        keys = collate._segment_keys(items)
-        owners, texts = self._segments(items, keys)
-        texts = [
-            [decoded(segment, row) for segment in own]
-            for row, own in zip(owners, texts, strict=True)
-        ]
-        offsets: list[Any] | None = [] if collate.has_offsets else None
-        rows = as_ids([list(own) for own in texts], collate._tokenizer, owners, offsets)
-        collate._prepare_for(rows)
-        lines: list[list[int]] = [[] for _ in range(7 if collate.has_offsets else 4)]
-        for at, (row, segments) in enumerate(zip(owners, rows, strict=True)):
-            windows = self._windows(segments, row)
-            for parts in windows:
-                self._append(lines, segments, parts, offsets and offsets[at], row)
-            is_cut = any(
-                p.stop - p.start < len(s) for p, s in zip(windows[0], segments, strict=True)
-            )
-            self.truncated += [is_cut] * len(windows)
-            if collate.spans and offsets:
-                answers = spans.answers_in(items[row - first][collate.spans], texts[at][-1], row)
-                self._locate(answers, offsets[at][-1], windows, row)
-        self.tokens.append(np.array(lines, np.int32))
-        self.labels += labels_of(items)
-        for name, values in self.kept.items():
-            values += (item[name] for item in items)
-        self.count += len(items)
+        return items
 
-    def _segments(self, items: Sequence[Any], keys: Any) -> tuple[list[int], list[list[Any]]]:
-        """Return the segments of each pair, and the row of its item."""
-        owners, pairs, group = [], [], self.collate.group
-        for row, item in enumerate(items, self.count):
-            segments = segments_of(item, keys)
-            own = [segments]
-            if group is not None:
-                at = keys.index(group)
-                if (
-                    not kept.is_list(passages := segments[at])
-                    or not len(passages)
-                    or not all(map(is_segment, passages))
-                ):
-                    problem = f"{group!r} must be a list of one or more passages"
-                    raise DataError(f"row {row}: {problem}, not {passages!r:.60}")
-                own = [[*segments[:at], passage, *segments[at + 1 :]] for passage in passages]
-            owners += [row] * len(own)
-            pairs += own
-        return owners, pairs
+    def _locate(
+        self, found: list[answers.Span], offsets: Any, windows: list[Window], gathered: _Gathered
+    ) -> bool:
+        """Gather the answer of each of an item's windows, and say whether any window has one."""
+        layout, tokens = self.spec.layouts[len(windows[0])], answers.tokens_of(found, offsets)
+        placed = [answers.positions_in(window, layout, tokens) for window in windows]
+        gathered.positions += (positions for positions, _ in placed)
+        return any(has_answer for _, has_answer in placed)
 
-    def _windows(self, segments: list[list[int]], row: int) -> list[list[slice]]:
-        """Return, for each sequence, the part of each segment that it holds."""
-        collate, lengths = self.collate, list(map(len, segments))
-        specials = len(collate._layouts[len(segments)]) - len(segments)
-        if (room := collate.max_length - specials) < 0:
-            problem = f"max_length is {collate.max_length}"
-            raise ValueError(f"{problem}, but an item's separators alone take {specials}")
-        if collate.truncation == "equal" and collate.stride is None:
-            pairs = zip(lengths, shared_lengths(lengths, room), strict=True)
-            return [[slice(n - k, n) if collate._cuts_left else slice(0, k) for n, k in pairs]]
-        room, overlap = room - sum(lengths[:-1]), collate.stride or 0
-        if lengths[-1] > room <= overlap:
-            need = (
-                f"which must exceed stride={overlap}" if overlap else "and it is never cut itself"
-            )
-            raise DataError(
-                f"row {row}: the query has {sum(lengths[:-1])} tokens. That leaves {max(room, 0)} "
-                f"of max_length={collate.max_length} for the last segment, {need}"
-            )
-        windows = token_windows(lengths[-1], room, overlap, collate._cuts_left)
-        whole = [slice(0, length) for length in lengths[:-1]]
-        return [[*whole, window] for window in windows[: 1 if collate.stride is None else None]]
-
-    def _append(
-        self, lines: Any, segments: Any, parts: list[slice], offsets: Any, row: int
-    ) -> None:
-        start, numbers = len(lines[0]), itertools.count()
-        for id, type, mask in self.collate._layouts[len(segments)]:
-            at = next(numbers) if id is None else None
-            ids = [id] if at is None else segments[at][parts[at]]
-            lines[0] += ids
-            for line, value in zip(
-                lines[1:], (type, 1, mask, at == len(segments) - 1), strict=False
-            ):
-                line += [value] * len(ids)
-            for end, line in enumerate(lines[5:]):
-                line += [0] if at is None else [token[end] for token in offsets[at][parts[at]]]
-        self.lengths.append(len(lines[0]) - start)
-        self.items.append(row)
-
-    def _locate(self, answers: list[spans.Span], offsets: Any, windows: Any, row: int) -> None:
-        """Give each window the first answer that it holds whole, or its first special token."""
-        layout, tokens = self.collate._layouts[len(windows[0])], spans.tokens_of(answers, offsets)
-        segments = [at for at, (id, *_) in enumerate(layout) if id is None]
-        special = next((at for at, (id, *_) in enumerate(layout) if id is not None), None)
-        if special is None:
-            raise ValueError("spans needs a special token, for the windows that have no answer")
-        found = False
-        for parts in windows:
-            sizes = [1] * len(layout)
-            for at, part in zip(segments, parts, strict=True):
-                sizes[at] = part.stop - part.start
-            shift, window = sum(sizes[: segments[-1]]) - parts[-1].start, parts[-1]
-            inside = [
-                (a + shift, b - 1 + shift)
-                for a, b in tokens
-                if window.start <= a and b <= window.stop
-            ]
-            self.positions.append((*inside, (sum(sizes[:special]),) * 2)[0])
-            found |= bool(inside)
-        if answers and not found:
-            self.lost.append(row)
-
-    def finish(self, is_all: bool) -> EncodedPairs:
-        collate, items = self.collate, np.array(self.items, np.int64)
-        sizes = np.bincount(items, minlength=self.count) if collate.group else None
-        columns = {"index": kept.Column(np.arange(self.count, dtype=np.int64))}
-        columns["truncated"] = kept.by_sequence(np.array(self.truncated, bool))
-        if collate.spans:
-            ends = np.array(self.positions, np.int64).reshape(-1, 2).T
-            columns |= dict(zip(POSITION_KEYS, map(kept.by_sequence, ends), strict=True))
-        if self.labels:
-            columns["labels"] = self._label_column(
-                None if sizes is None else sizes.tolist(), is_all
-            )
-        for name, values in self.kept.items():
-            columns[name] = kept.kept_column(values, None if sizes is None else sizes.tolist())
-        if self.lost:
+    def _with_columns(
+        self, sequences: Sequences, gathered: _Gathered, is_all: bool
+    ) -> EncodedPairs:
+        spec = self.spec
+        columns: dict[str, Column] = {}
+        size, sizes, group_offsets = len(sequences.items), None, None
+        if spec.group is not None:
+            size = gathered.count
+            sizes = np.bincount(sequences.items, minlength=size).tolist()
+            group_offsets = np.cumsum([0, *sizes], dtype=np.int64)
+        if has_marks := is_all or spec.has_marks:
+            columns["index"] = Column(np.arange(gathered.count, dtype=np.int64))
+            columns["truncated"] = Column(sequences.truncated, by_sequence=True)
+        if spec.spans is not None:
+            ends = np.array(gathered.positions, np.int64).reshape(-1, 2).T
+            columns |= zip(POSITION_KEYS, map(by_sequence, ends), strict=True)
+        if labels := gathered.labels:
+            if len(labels) < gathered.count:
+                raise ValueError(_EVERY_ROW_OR_NONE if has_marks else ALL_OR_NONE)
+            columns["labels"] = self._label_column(labels, sequences.items, sizes, is_all)
+        for name in spec.keep:
+            columns[name] = kept_column(gathered.kept[name], sizes)
+        if lost := gathered.lost:
             warn(
-                f"the answers of {len(self.lost):,} rows lie in no window, such as that of row "
-                f"{self.lost[0]}, so those rows count as having no answer",
+                f"the answers of {len(lost):,} rows lie in no window, such as that of row "
+                f"{lost[0]}, so those rows count as having no answer",
                 Advice("Give a {} that is at least as long as the longest answer", stride=...),
             )
-        tokens = np.concatenate(
-            [np.empty((7 if collate.has_offsets else 4, 0), np.int32), *self.tokens], 1
-        )
-        groups = None if sizes is None else np.cumsum([0, *sizes], dtype=np.int64)
-        return EncodedPairs(
-            tokens, np.cumsum([0, *self.lengths, 0], dtype=np.int64), groups, items, columns
-        )
+        return EncodedPairs(sequences, size, group_offsets, columns)
 
-    def _label_column(self, sizes: list[int] | None, is_all: bool) -> kept.Column:
-        if len(self.labels) < self.count:
-            raise ValueError("either every row has a label, or no row has")
-        stack, rows = self.collate._stack_labels.stacked, range(self.count)
-        if sizes is None or not any(map(kept.is_list, self.labels)):
-            return kept.Column(stack(self.labels, rows, is_all).numpy())
-        if (flat := kept.of_passages(self.labels, sizes)) is None:
-            row = next(n for n in rows if not kept.of_passages([self.labels[n]], [sizes[n]]))
-            problem = (
-                f"there are {sizes[row]} passages, but the labels are {self.labels[row]!r:.60}"
-            )
+    def _label_column(
+        self, labels: list[Any], items: Rows, sizes: list[int] | None, is_all: bool
+    ) -> Column:
+        rows = range(len(labels))
+        if sizes is None or not any(map(is_list, labels)):
+            stacked = self._labels.stacked(labels, rows, is_all)
+            # One batch's labels stay a tensor, whose type or device NumPy may lack.
+            return Column(stacked.numpy() if is_all else stacked)
+        if (flat := of_passages(labels, sizes)) is None:
+            row = next(n for n in rows if not of_passages([labels[n]], [sizes[n]]))
+            problem = f"there are {sizes[row]} passages, but the labels are {labels[row]!r:.60}"
             raise DataError(f"row {row}: {problem}")
-        return kept.by_sequence(stack(flat, self.items, is_all).numpy())
+        return by_sequence(self._labels.stacked(flat, items.tolist(), is_all).numpy())
 
 
-def encode(collate: "PairCollator", chunks: Iterable[Sequence[Any]], is_all: bool) -> EncodedPairs:
-    """`is_all` says that these are all the rows, so that their labels can settle on one type."""
-    encoder = _Encoder(collate)
-    for chunk in chunks:
-        encoder.add(chunk)
-    return encoder.finish(is_all)
-
-
-def pack(collate: "PairCollator", encoded: EncodedPairs, rows: Rows) -> dict[str, Any]:
-    """Pad a batch. `rows` are sequences, or items if those are groups."""
-    batch: dict[str, Any] = {}
-    if encoded.group_offsets is None:
-        sequences, items = rows, encoded.items.take(rows)
-    else:
-        starts, ends = encoded.group_offsets.take([rows, rows + 1])
-        sequences, items = starts[:, None] + np.arange((ends - starts).max(initial=0)), rows
-        batch["group_mask"] = from_numpy(is_real := sequences < ends[:, None])
-        sequences = np.where(is_real, sequences, len(encoded.items))
-    fills = collate._fills + (False, 0, 0) * collate.has_offsets
-    arrays = pad_rows(*encoded[:2], sequences.ravel(), fills, collate._multiple, collate._left)
-    if encoded.group_offsets is not None:
-        arrays = [array.reshape(*sequences.shape, array.shape[1]) for array in arrays]
-    batch = dict(zip(TOKEN_KEYS, map(from_numpy, arrays), strict=False)) | batch
-    for name, column in encoded.columns.items():
-        batch[name] = column.take(sequences if column.by_sequence else items)
-    if collate.has_offsets:
-        batch["context_mask"] = from_numpy(arrays[4])
-        batch["offsets"] = from_numpy(np.stack(arrays[5:], -1))
-    for name in POSITION_KEYS if collate.spans and collate._left else ():
-        batch[name] += from_numpy((arrays[2] == 0).sum(-1))
-    if collate._tokenizer and not collate._tokenizer.gives_types:
-        del batch["token_type_ids"]
-    return batch
+def _with_each_passage(
+    texts: Sequence[list[Any]], at: int, key: str, first: int
+) -> tuple[list[list[Any]], Rows]:
+    """Return a pair for each passage in segment `at` of each item, and the row of its item."""
+    pairs, owners = list[list[Any]](), list[int]()
+    for row, segments in enumerate(texts, first):
+        passages = segments[at]
+        if not (is_list(passages) and len(passages) and all(map(is_segment, passages))):
+            problem = f"{key!r} must be a list of one or more passages"
+            raise DataError(f"row {row}: {problem}, not {passages!r:.60}")
+        pairs += ([*segments[:at], passage, *segments[at + 1 :]] for passage in passages)
+        owners += [row] * len(passages)
+    return pairs, np.array(owners, np.int64)

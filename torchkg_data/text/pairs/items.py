@@ -1,22 +1,20 @@
-"""Finds the segments of an item that is given to `PairCollator`."""
+"""Reads the segments of an item that is given to `PairCollator`, and turns them into ids."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from torchkg_data._runtime.arguments import as_list, is_missing
-from torchkg_data.errors import Advice, DataError, warn
+from torchkg_data._runtime.arguments import as_list
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.text.pairs.labels import LABEL_KEYS
+from torchkg_data.text.tokens._packing import are_id_lists
 from torchkg_data.text.tokens.tokenizer import Tokenizer
 
-NAME_THE_SEGMENTS = Advice("Name the segments with {}", keys=...)
-
-_ID_KEYS = ("id", "idx", "index", "guid", "uid")
-_BYTES = (bytes, bytearray, memoryview)
-_TEXT = (str, *_BYTES)
+BYTES = (bytes, bytearray, memoryview)
+_TEXT = (str, *BYTES)
 _SEGMENTS = (*_TEXT, list, tuple, range)
-_IF_TRAINER = (
+IF_TRAINER = (
     "The Hugging Face Trainer drops the columns that the model does not take, unless its "
     "arguments have remove_unused_columns=False"
 )
@@ -29,9 +27,11 @@ class _MissingKey(KeyError, ValueError):
 
 
 def is_segment(value: Any) -> bool:
+    if isinstance(value, _SEGMENTS):
+        return True
     if isinstance(value, np.ndarray) and value.ndim == 0:
         return isinstance(value.item(), _TEXT)
-    return isinstance(value, _SEGMENTS) or getattr(value, "ndim", 0) == 1
+    return getattr(value, "ndim", 0) == 1
 
 
 def field_names(item: Any) -> Any:
@@ -39,21 +39,25 @@ def field_names(item: Any) -> Any:
     return item.index if hasattr(item, "iloc") else getattr(item, "_fields", ())
 
 
-def as_mapping(item: Any, keys: Sequence[str] | None) -> Any:
+def as_mapping(item: Any, keys: Sequence[str]) -> Any:
     """Turn a named tuple or a DataFrame's row into a dict, if it has a label or one of `keys`."""
+    if type(item) in (dict, tuple):
+        return item
     names = field_names(item)
-    if any(name in LABEL_KEYS or name in (keys or ()) for name in names):
+    if any(name in LABEL_KEYS or name in keys for name in names):
         return dict(zip(names, item, strict=True))
     return item
 
 
-def segments_of(item: Any, keys: Sequence[str] | None) -> list[Any]:
-    if isinstance(item, Mapping):
+def segments_of(item: Any, keys: Sequence[str]) -> list[Any]:
+    if type(item) is tuple and item and is_segment(item[0]):
+        return list(item)
+    if isinstance(item, (dict, Mapping)):  # The test for a dict is the faster one.
         try:
-            return [item[key] for key in keys or ()]
+            return [item[key] for key in keys]
         except KeyError as error:
             raise _MissingKey(
-                f"an item lacks {error}, and has {list(item)}. {_IF_TRAINER}"
+                f"an item lacks {error}, and has {list(item)}. {IF_TRAINER}"
             ) from None
     if isinstance(item, _TEXT):
         return [item]
@@ -61,73 +65,50 @@ def segments_of(item: Any, keys: Sequence[str] | None) -> list[Any]:
     return parts if parts and is_segment(parts[0]) else [parts]
 
 
-def segment_keys(item: Mapping[str, Any]) -> list[str]:
-    keys = []
-    for key, value in item.items():
-        if key in LABEL_KEYS + _ID_KEYS:
-            continue
-        if is_segment(value):
-            keys.append(key)
-        elif is_missing(value):
-            hint = "Give '' for an empty segment, or name the segments with keys="
-            raise ValueError(f"an item's {key!r} is missing. {hint}")
-    if not keys:
-        raise ValueError(f"an item has no text or ids among its keys {list(item)}. {_IF_TRAINER}")
-    if len(keys) > 2 and len(pair := [k for k in keys if not isinstance(item[k], _BYTES)]) == 2:
-        problem = f"the segments are taken to be {pair}, and the items' bytes are left out"
-        warn(problem, NAME_THE_SEGMENTS)
-        keys = pair
-    # Taking such a value for a segment would leak a label, or feed the model a mask as text.
-    suspect = any(word in str(k).lower() for k in keys for word in ("label", "mask", "type_ids"))
-    if suspect or len(keys) > 2:
-        raise ValueError(f"say with keys= which of {list(item)} are the segments")
-    return keys
-
-
 def as_ids(
-    rows: list[list[Any]],
-    tokenizer: Tokenizer | None,
-    numbers: Sequence[int] | None = None,
-    offsets: list[Any] | None = None,
-) -> list[list[Any]]:
+    rows: list[list[Any]], numbers: Sequence[int], tokenizer: Tokenizer | None, with_offsets: bool
+) -> tuple[list[list[Any]], list[list[Any]]]:
     """Turn every segment into a list of ids, with one call of the tokenizer for all texts.
 
-    `numbers` name the rows in an error. `offsets` gets each row's list of its segments' offsets.
+    `numbers` name the rows in an error. The second result has the characters of each segment's
+    tokens, and is empty unless `with_offsets` is set.
     """
-    for number, row in zip(numbers or range(len(rows)), rows, strict=True):
-        if not all(map(is_segment, row)):
-            hint = "A label goes in a mapping, under 'label'"
-            raise TypeError(f"item {number} has a segment that is neither text nor ids. {hint}")
-        row[:] = (s if type(s) is str else decoded(s, number) for s in row)
+    if not with_offsets and are_id_lists(rows):
+        return rows, []
+    rows = list(map(_checked_segments, rows, numbers))
     texts = [segment for row in rows for segment in row if isinstance(segment, str)]
     if texts and tokenizer is None:
         raise TypeError("segments of text need a tokenizer")
-    if offsets is not None and len(texts) < sum(map(len, rows)):
+    if with_offsets and len(texts) < sum(map(len, rows)):
         raise TypeError("stride and spans need segments of text, because ids have no characters")
-    distinct = list(
-        dict.fromkeys(texts)
-    )  # A query comes with many passages, and a context with many.
+    distinct = list(dict.fromkeys(texts))  # Many items may share a query or a context.
     ids, places = (
-        tokenizer.with_offsets(distinct, offsets is not None) if texts and tokenizer else ([], [])
+        tokenizer.with_offsets(distinct, with_offsets) if texts and tokenizer else ([], [])
     )
-    found = dict(zip(distinct, ids, strict=True))
-    if offsets is not None:
-        of_text = dict(zip(distinct, places, strict=True))
-        offsets += ([of_text[segment] for segment in row] for row in rows)
-    return [[found[s] if isinstance(s, str) else as_list(s) for s in row] for row in rows]
+    ids_of, places_of = (
+        dict(zip(distinct, ids, strict=True)),
+        dict(zip(distinct, places, strict=False)),
+    )
+    found = [[ids_of[s] if isinstance(s, str) else as_list(s) for s in row] for row in rows]
+    return found, [[places_of[s] for s in row] for row in rows] if with_offsets else []
+
+
+def _checked_segments(row: list[Any], number: int) -> list[Any]:
+    if not all(map(is_segment, row)):
+        hint = "A label goes in a mapping, under 'label'"
+        raise TypeError(f"item {number} has a segment that is neither text nor ids. {hint}")
+    return [segment if type(segment) is str else decoded(segment, number) for segment in row]
 
 
 def decoded(segment: Any, number: int) -> Any:
     """Turn bytes into text. A record's feature may hold its one text in a list."""
-    if not is_segment(segment):
-        return segment
     if getattr(segment, "ndim", 1) == 0:
         segment = segment.item()
     elif not isinstance(segment, _TEXT) and len(segment) == 1:
         [only] = segment
-        segment = only if isinstance(only, _BYTES) else segment
+        segment = only if isinstance(only, BYTES) else segment
     try:
-        return str(segment, "utf-8") if isinstance(segment, _BYTES) else segment
+        return str(segment, "utf-8") if isinstance(segment, BYTES) else segment
     except UnicodeDecodeError as error:
         problem = f"item {number} has bytes that are not UTF-8, at byte {error.start}"
         advice = Advice("Decode them first, or name the segments with {}", keys=...)

@@ -12,7 +12,7 @@ from torchkg_data.errors import Advice, DataError, warn
 
 LABEL_KEYS = ("labels", "label")
 
-_ALL_OR_NONE = "either every item of a batch has a number as its label, or no item has"
+ALL_OR_NONE = "either every item of a batch has a number as its label, or no item has"
 _SETTLE = Advice("For scores, pass {}. For classes, pass torch.int64", label_dtype=torch.float32)
 
 
@@ -30,19 +30,12 @@ class LabelStacker:
         self._dtype, self._ids = dtype, ids
         self._are_floats: set[bool] = set()
 
-    def __call__(self, items: Sequence[Any]) -> Tensor | None:
-        if not (labels := labels_of(items)):
-            return None
-        if len(labels) < len(items):
-            raise ValueError(_ALL_OR_NONE)
-        return self.stacked(labels, range(len(items)))
-
     def _numbered(self, label: Any, row: int) -> Any:
         """Replace text by its id, in a label or a list of labels."""
         if isinstance(label, (list, tuple, np.ndarray)) and np.ndim(label):
             return [self._numbered(one, row) for one in label] if self._ids else label
         if is_missing(label) and (label is None or self._ids):
-            raise ValueError(f"row {row} has no label, but {_ALL_OR_NONE}")
+            raise ValueError(f"row {row} has no label, but {ALL_OR_NONE}")
         if not isinstance(label, (str, bytes)):
             return label
         if self._ids is None:
@@ -85,7 +78,8 @@ def labels_of(items: Sequence[Any]) -> list[Any]:
     return [
         item[key]
         for item in items
-        if isinstance(item, Mapping) and (key := next(filter(item.__contains__, LABEL_KEYS), ""))
+        if isinstance(item, (dict, Mapping))
+        and (key := next(filter(item.__contains__, LABEL_KEYS), ""))
     ]
 
 

@@ -39,8 +39,6 @@ class DependencyDataset(BucketedDataset[DependencyBatch]):
         progress: Show a progress bar if tokenising takes a while.
     """
 
-    _collate: DependencyCollator
-
     @unpacks_options()
     def __init__(
         self,
@@ -62,7 +60,9 @@ class DependencyDataset(BucketedDataset[DependencyBatch]):
         super().__init__(batch_size, max_tokens, options)
         self._collate = collate
         self._encode(bank, progress)
-        self._set_shapes(self._encoded.token_offsets, self._encoded.window_offsets)
+        self._set_shapes(
+            self._encoded.token_offsets, self._encoded.window_offsets, collate.pad_to_multiple_of
+        )
 
     def _encode(self, bank: Any, progress: bool) -> None:
         collate, banks = self._collate, set()
@@ -102,7 +102,7 @@ class DependencyDataset(BucketedDataset[DependencyBatch]):
 
     def fingerprint(self) -> str:
         if not self._digest:
-            digest = hashlib.sha256(str(self._collate.pad_to_multiple_of).encode())
+            digest = hashlib.sha256(str(self._multiple).encode())
             words, tags = self._encoded.words, len(self._collate.tags)
             for array in (*self._encoded[:2], words[:3], words[len(words) - tags :]):
                 digest.update(array.ravel().data)

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 def round_up(size: int, multiple: int) -> int: ...
 def pad_rows(
-    table: NDArray[np.int32],
+    table: NDArray[np.int32 | np.int64],
     offsets: NDArray[np.int64],
     rows: NDArray[np.int64],
     fills: tuple[int, ...],
@@ -17,12 +17,7 @@ def windows_of(
     offsets: NDArray[np.int64], rows: NDArray[np.int64], word_rows: NDArray[np.int64]
 ) -> NDArray[np.int64]: ...
 def shared_lengths(lengths: Iterable[int], budget: int) -> list[int]: ...
-def pack_pairs(
-    items: list[list[Any]],
-    layouts: Any,
-    max_length: int,
-    multiple: int,
-    fills: tuple[int, ...],
-    left: bool,
-    cut_left: bool,
-) -> NDArray[np.int64]: ...
+def are_id_lists(rows: list[Any]) -> bool: ...
+def join_segments(
+    rows: list[Any], layouts: Any, max_length: int, cut_left: bool
+) -> tuple[NDArray[np.int32 | np.int64], NDArray[np.int64], NDArray[np.bool_]]: ...

@@ -1,8 +1,14 @@
-"""Fills the padded arrays of text batches."""
+"""Joins segments into sequences of tokens, and pads those into the arrays of a batch."""
 
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.long cimport PyLong_CheckExact
+from cpython.object cimport PyObject
+from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.stdint cimport int32_t, int64_t, uint8_t
+from libcpp.algorithm cimport fill_n
 from libcpp.vector cimport vector
+
+import operator
 
 import numpy as np
 
@@ -11,7 +17,12 @@ ctypedef fused Cell:
     int64_t
     uint8_t
 
+ctypedef fused Stored:
+    int32_t
+    int64_t
+
 cdef object empty = np.empty
+cdef object INT32 = np.dtype(np.int32)
 cdef object INT64 = np.dtype(np.int64)
 cdef object BOOL = np.dtype(bool)
 
@@ -23,22 +34,25 @@ cpdef Py_ssize_t round_up(Py_ssize_t size, Py_ssize_t multiple) except -1:
 
 
 cdef void fill_rows(
-    Cell* place, Py_ssize_t width, const int32_t* line, vector[int64_t]& starts, vector[int64_t]& sizes, Cell fill,
+    Cell* place, Py_ssize_t width, const Stored* line, vector[int64_t]& starts, vector[int64_t]& sizes, Cell fill,
     bint left,
 ) noexcept:
     cdef Py_ssize_t i, size, row, rows = sizes.size()
     cdef Cell* values
-    for i in range(rows * width):  # One long loop is faster than a short one for each row.
-        place[i] = fill
+    cdef bint is_narrow = width < 128  # One long loop is then faster than a short one for each row's padding.
+    if is_narrow:
+        fill_n(place, rows * width, fill)
     for row in range(rows):
         source, size = line + starts[row], sizes[row]
+        if not is_narrow:
+            fill_n(place + row * width + (0 if left else size), width - size, fill)
         values = place + row * width + (width - size if left else 0)
         for i in range(size):
             values[i] = source[i] != 0 if Cell is uint8_t else source[i]
 
 
 def pad_rows(
-    const int32_t[:, ::1] table not None,
+    table not None,
     const int64_t[::1] offsets not None,
     const int64_t[::1] rows not None,
     tuple fills not None,
@@ -46,6 +60,16 @@ def pad_rows(
     bint left=False,
 ):
     """Pad the spans of `rows` into one array for each line of `table`: bool if its fill is a bool, or int64."""
+    # Cython's own choice of a fused type would take longer than a small batch.
+    if table.itemsize == 8:
+        return padded[int64_t](table, offsets, rows, fills, multiple, left)
+    return padded[int32_t](table, offsets, rows, fills, multiple, left)
+
+
+cdef list padded(
+    const Stored[:, ::1] table, const int64_t[::1] offsets, const int64_t[::1] rows, tuple fills, Py_ssize_t multiple,
+    bint left,
+):
     cdef Py_ssize_t line, row, i, longest = 0, count = rows.shape[0]
     cdef vector[int64_t] starts, sizes
     for row in range(count):
@@ -59,15 +83,12 @@ def pad_rows(
         raise ValueError("there are more fills than lines")
     longest = round_up(longest, multiple)
     cdef list arrays = [empty((count, longest), BOOL if type(fill) is bool else INT64) for fill in fills]
-    cdef Py_buffer view
     for line in range(len(fills) if longest else 0):
-        value = <int64_t>fills[line]
-        PyObject_GetBuffer(arrays[line], &view, PyBUF_WRITABLE)
+        value, place = <int64_t>fills[line], address_of(arrays[line])
         if type(fills[line]) is bool:
-            fill_rows[uint8_t](<uint8_t*>view.buf, longest, &table[line, 0], starts, sizes, value, left)
+            fill_rows[uint8_t, Stored](<uint8_t*>place, longest, &table[line, 0], starts, sizes, value, left)
         else:
-            fill_rows[int64_t](<int64_t*>view.buf, longest, &table[line, 0], starts, sizes, value, left)
-        PyBuffer_Release(&view)
+            fill_rows[int64_t, Stored](<int64_t*>place, longest, &table[line, 0], starts, sizes, value, left)
     return arrays
 
 
@@ -121,56 +142,99 @@ def shared_lengths(vector[int64_t] lengths, int64_t budget):
     return lengths
 
 
-def pack_pairs(
-    list items not None, layouts, int64_t max_length, Py_ssize_t multiple, tuple fills, bint left, bint cut_left
-):
-    """Return [4, B, S]: the ids, types, attention mask and p_mask of items that are lists of lists of ids.
+def are_id_lists(list rows not None):
+    """Say whether each row is a tuple or a list of segments, each of which is a list that begins with an int."""
+    for row in rows:
+        if type(row) is not tuple and type(row) is not list or len(row) == 0:
+            return False
+        for ids in row:
+            if type(ids) is not list or len(<list>ids) and type((<list>ids)[0]) is not int:
+                return False
+    return True
 
-    `layouts[n]` has an (id, type, mask) for each slot of an item with n segments. A segment's id is None.
-    `left` puts the padding on the left, and with `cut_left` a segment that is cut keeps its end.
+
+def join_segments(list rows not None, layouts, int64_t max_length, bint cut_left):
+    """Cut each row's lists of ids evenly to `max_length`, and join them into a sequence.
+
+    `layouts[n]` has an (id, type, mask) for each slot of a row with n segments. A segment's id is None. With
+    `cut_left`, a segment that is cut keeps its end.
+
+    Return the table [4, tokens] of the ids, types, attention mask and p_mask, the offsets of the sequences in it, and
+    whether each sequence was cut. An empty sequence follows those of the rows.
     """
-    cdef vector[int64_t] lengths, totals
-    cdef Py_ssize_t row, i, at, first, skip = 0, width = 0, number = 0
-    cdef list segments, ids
-    cdef int64_t specials
-    for segments in items:
-        first, specials = lengths.size(), len(<list?>layouts[len(segments)]) - len(segments)
+    cdef Py_ssize_t row, first, count = len(rows)
+    cdef int64_t specials, whole, kept
+    cdef vector[int64_t] lengths
+    cdef list ids, slots = []
+    offsets, truncated = empty(count + 2, INT64), empty(count + 1, BOOL)
+    cdef int64_t* ends = <int64_t*>address_of(offsets)
+    cdef uint8_t* is_cut = <uint8_t*>address_of(truncated)
+    ends[0], rows = 0, rows[:]  # No code that runs meanwhile can change the copy.
+    for row in range(count):
+        segments, first, whole = rows[row], lengths.size(), 0
+        slots.append(<list?>layouts[len(segments)])
         for ids in segments:
             lengths.push_back(len(ids))
+            whole += lengths.back()
+        specials = len(<list>slots[row]) - (<Py_ssize_t>lengths.size() - first)
         if not 0 <= specials <= max_length:
-            raise ValueError(f"max_length is {max_length}, but an item's separators alone take {specials}")
-        totals.push_back(specials + share(lengths.data() + first, len(segments), max_length - specials))
-        width = max(width, totals.back())
-    width = round_up(width, multiple)
-    packed = empty((4, len(items), width), INT64)
-    cdef int64_t[:, :, ::1] out = packed
-    cdef int64_t[4] pad = fills
-    cdef int64_t kind, mask, size, line
-    cdef int64_t* place
-    for row in range(<Py_ssize_t>totals.size()):
-        at = width - totals[row] if left else 0
-        for line in range(4):
-            place = &out[line, row, 0 if left else totals[row]]
-            for i in range(width - totals[row]):
-                place[i] = pad[line]
-        segments = items[row]
-        remaining = iter(segments)
-        for id, kind, mask in layouts[len(segments)]:
-            size = 1
+            raise ValueError("a layout does not fit its row")
+        kept = share(lengths.data() + first, lengths.size() - first, max_length - specials)
+        ends[row + 1], is_cut[row] = ends[row] + specials + kept, kept < whole
+    ends[count + 1], is_cut[count] = ends[count], False
+    try:
+        table = empty((4, ends[count]), INT32)
+        write_slots[int32_t](<int32_t*>address_of(table), ends[count], rows, slots, lengths, cut_left)
+    except OverflowError:  # A vocabulary's ids fit in 32 bits, but hashed ids may not.
+        table = empty((4, ends[count]), INT64)
+        write_slots[int64_t](<int64_t*>address_of(table), ends[count], rows, slots, lengths, cut_left)
+    return table, offsets, truncated
+
+
+cdef int write_slots(
+    Stored* table, Py_ssize_t total, list rows, list slots, vector[int64_t]& lengths, bint cut_left
+) except -1:
+    cdef Py_ssize_t row, size, skip, at = 0, number = 0
+    cdef Stored kind, mask
+    cdef list ids
+    for row in range(len(slots)):
+        remaining = iter(rows[row])
+        for id, kind, mask in <list>slots[row]:
+            size = lengths.at(number) if id is None else 1
+            if at + size > total:
+                raise ValueError("a layout does not fit its row")
             if id is None:
-                ids, size = next(remaining), lengths.at(number)
-                skip = max(len(ids) - size, 0) if cut_left else 0
-                number += 1
-            if at + size > width:
-                raise ValueError("a layout does not fit its item")
-            place = &out[0, row, at]
-            if id is not None:
-                place[0] = id
-            for i in range(size if id is None else 0):
-                if skip + i >= len(ids) or type(ids[skip + i]) is not int:
-                    raise TypeError(f"item {row} has a token that is not an integer id")
-                place[i] = ids[skip + i]
-            for i in range(at, at + size):
-                out[1, row, i], out[2, row, i], out[3, row, i] = kind, 1, mask
+                ids, number = next(remaining), number + 1
+                skip = len(ids) - size if cut_left else 0
+                if not copy_ints(table + at, ids, skip, size):
+                    # The list may hold NumPy's integers. Anything that is no integer raises here.
+                    copy_ints(table + at, list(map(operator.index, ids[skip : skip + size])), 0, size)
+                fill_n(table + total + at, size, kind)
+                fill_n(table + 3 * total + at, size, mask)
+            else:
+                table[at], table[total + at], table[3 * total + at] = id, kind, mask
             at += size
-    return packed
+    fill_n(table + 2 * total, total, 1)
+    return 0
+
+
+cdef inline bint copy_ints(Stored* place, list ids, Py_ssize_t first, Py_ssize_t size) except -1:
+    """Return False at a value that is no plain int. Reading one could run code that changes the list."""
+    cdef Py_ssize_t i
+    if not 0 <= first <= len(ids) - size:
+        raise RuntimeError("a list changed its size while it was packed")
+    cdef PyObject** tokens = PySequence_Fast_ITEMS(ids) + first
+    for i in range(size):
+        if not PyLong_CheckExact(<object>tokens[i]):
+            return False
+        place[i] = <object>tokens[i]
+    return True
+
+
+cdef void* address_of(array) except? NULL:
+    """Return the memory of a new array, which is valid for as long as the caller holds the array."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
+    cdef void* address = view.buf
+    PyBuffer_Release(&view)
+    return address

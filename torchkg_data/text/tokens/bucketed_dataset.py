@@ -18,7 +18,6 @@ class BucketedDataset(BatchDataset[Batch]):
     """A subclass encodes its rows, calls `_set_shapes`, and writes `_collated`."""
 
     max_tokens: int | None
-    _collate: Any
     _packing = bucketing.Packing(pads_counts=False, most_padding=1)
 
     def __init__(
@@ -34,10 +33,15 @@ class BucketedDataset(BatchDataset[Batch]):
         self._cuts: dict[int, list[int]] = {}
         self._order: tuple[Any, Rows, Rows] | None = None
 
-    def _set_shapes(self, token_offsets: Rows, sequence_offsets: Rows | None) -> None:
-        """A row is one sequence of tokens, or a span of sequences in `sequence_offsets`."""
+    def _set_shapes(
+        self, token_offsets: Rows, sequence_offsets: Rows | None, multiple: int
+    ) -> None:
+        """A row is one sequence of tokens, or a span of sequences in `sequence_offsets`.
+
+        A batch's width is rounded up to a multiple of `multiple`.
+        """
         self._lengths = bucketing.shapes(np.diff(token_offsets), sequence_offsets)
-        self._size = len(self._lengths)
+        self._size, self._multiple = len(self._lengths), multiple
 
     def _collated(self, rows: Rows) -> Any:
         raise NotImplementedError
@@ -58,9 +62,7 @@ class BucketedDataset(BatchDataset[Batch]):
 
     def _cuts_for(self, world_size: int) -> list[int]:
         if world_size not in self._cuts:
-            shapes = bucketing.counts_and_widths(
-                np.sort(self._lengths), self._collate.pad_to_multiple_of
-            )
+            shapes = bucketing.counts_and_widths(np.sort(self._lengths), self._multiple)
             cuts = bucketing.budget_cuts(
                 *shapes, self.max_tokens or 0, self.batch_size, self._packing
             )
