@@ -1,49 +1,37 @@
 """The datamodule for pairs of texts."""
 
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any
 
-import torch
 from typing_extensions import Unpack
 
-from torchkg_data._runtime.extras import require
-from torchkg_data.lightning.base import CommonOptions, DataModule, Transforms
-from torchkg_data.lightning.saved_ids import restored_ids
+from torchkg_data.lightning.base import CommonOptions, Transforms
+from torchkg_data.lightning.text import TextDataModule, restored_ids, sorted_ids
 from torchkg_data.text.label_ids import as_dict
 from torchkg_data.text.pairs.collator import PairCollator
 from torchkg_data.text.pairs.columns import is_list
 from torchkg_data.text.pairs.dataset import PairDataset
 from torchkg_data.text.pairs.labels import labels_of
+from torchkg_data.text.pairs.spec import PairOptions
 from torchkg_data.text.pairs.tables import chunks_of
-from torchkg_data.vocabulary import DictVocabulary, Vocabulary
+from torchkg_data.vocabulary import DictVocabulary
 
 
-class _CollatorOptions(TypedDict, total=False):
+class _CollatorOptions(PairOptions, total=False):
+    """The options of the collator.
+
+    Attributes:
+        max_length: The most tokens in a row, as in `PairCollator`.
+    """
+
     max_length: int
-    keys: list[str] | None
-    truncation: Literal["equal", "second"]
-    keep: list[str]
-    group: str | None
-    stride: int | None
-    spans: str | None
-    labels: Vocabulary | list[str] | dict[str, int] | None
-    mark_truncated: bool
-    label_dtype: torch.dtype | None
-    separators: list[list[int]] | None
-    prefix: list[int]
-    pad_id: int | None
-    seq_mask: int | list[int]
-    separator_mask: int | list[int] | list[list[int]]
-    fixed_length: bool
-    pad_to_multiple_of: int | None
 
 
-class _Options(CommonOptions, _CollatorOptions, total=False):
+class _Options(CommonOptions, _CollatorOptions):
     pass
 
 
-class PairDataModule(DataModule):
+class PairDataModule(TextDataModule):
     """Gives the batches of a `PairDataset` for each split.
 
     Args:
@@ -57,8 +45,9 @@ class PairDataModule(DataModule):
         num_workers: The number of worker processes.
         transform: A function of (batch, rng) for the training batches, as in `BatchDataset.map`.
             For other batches too, give a dict with the keys "train", "valid", "test" or "predict".
-        options: The options of `PairDataset`, of `PairCollator` and of a DataLoader.
     """
+
+    _dataset_class, _collator_options = PairDataset, _CollatorOptions
 
     def __init__(
         self,
@@ -74,21 +63,15 @@ class PairDataModule(DataModule):
         transform: Transforms = None,
         **options: Unpack[_Options],
     ) -> None:
-        if batch_size is None and max_tokens is None:
-            raise ValueError("give batch_size or max_tokens")
-        rest: dict[str, Any] = dict(options)
-        collating = {key: rest.pop(key) for key in _CollatorOptions.__annotations__ if key in rest}
-        super().__init__(num_workers, transform, rest, PairDataset, "PairDataModule")
-        self.batch_size, self.max_tokens = batch_size, max_tokens
         sources = {"train": train, "valid": valid, "test": test, "predict": predict}
-        self._sources = {split: rows for split, rows in sources.items() if rows is not None}
-        self._tokenizer, self._collating = tokenizer, collating
-        labels = collating.pop("labels", None)
+        super().__init__(
+            sources, tokenizer, batch_size, max_tokens, num_workers, transform, options
+        )
+        labels = self._collating.pop("labels", None)
         if isinstance(tokenizer, PairCollator):
-            if collating or labels:
-                raise TypeError(
-                    f"{min(collating, default='labels')} is for the collator, which was given"
-                )
+            if self._collating or labels:
+                name = min(self._collating, default="labels")
+                raise TypeError(f"{name} is for the collator, which was given")
             labels = tokenizer.labels or {}
         self._given_labels = labels is not None
         if labels is not None:
@@ -100,15 +83,13 @@ class PairDataModule(DataModule):
         chunks = (chunk for rows in self._sources.values() for chunk in chunks_of(rows, False))
         values = (value for chunk in chunks for value in labels_of(chunk))
         found = (one for value in values for one in (value if is_list(value) else [value]))
-        return DictVocabulary(as_dict(sorted({one for one in found if isinstance(one, str)})))
+        return sorted_ids(one for one in found if isinstance(one, str))
 
     @cached_property
     def collator(self) -> PairCollator:
         """The collator of all splits."""
-        if isinstance(tokenizer := self._tokenizer, PairCollator):
+        if isinstance(tokenizer := self._loaded_tokenizer(), PairCollator):
             return tokenizer
-        if isinstance(tokenizer, str | Path):
-            tokenizer = require("transformers", "text").AutoTokenizer.from_pretrained(tokenizer)
         return PairCollator(tokenizer, labels=self.labels or None, **self._collating)
 
     def state_dict(self) -> dict[str, Any]:
@@ -122,11 +103,5 @@ class PairDataModule(DataModule):
         vars(self).pop("collator", None)
         super().load_state_dict(state_dict)
 
-    def predict_dataloader(self) -> Any:
-        return self._predict_loader()
-
-    def _dataset(self, split: str, **options: Any) -> PairDataset | None:
-        if split not in self._sources:
-            return None
-        sizes = (self.batch_size, self.max_tokens)
-        return PairDataset(self._sources[split], self.collator, *sizes, **options)
+    def _rows_and_collator(self, split: str) -> tuple[Any, PairCollator]:
+        return self._sources[split], self.collator

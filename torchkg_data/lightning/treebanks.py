@@ -4,15 +4,14 @@ import os
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any
 
 from typing_extensions import Unpack
 
-from torchkg_data._runtime.extras import require
-from torchkg_data.lightning.base import CommonOptions, DataModule, Transforms
-from torchkg_data.lightning.saved_ids import restored_ids
+from torchkg_data.lightning.base import CommonOptions, Transforms
+from torchkg_data.lightning.text import TextDataModule, restored_ids, sorted_ids
 from torchkg_data.text.label_ids import as_dict
-from torchkg_data.text.parsing.collator import DependencyCollator, lenient_copy
+from torchkg_data.text.parsing.collator import DependencyCollator, DependencyOptions, lenient_copy
 from torchkg_data.text.parsing.dataset import DependencyDataset
 from torchkg_data.text.treebank.treebank import Treebank
 from torchkg_data.vocabulary import DictVocabulary, Vocabulary
@@ -20,20 +19,11 @@ from torchkg_data.vocabulary import DictVocabulary, Vocabulary
 Source = str | Path | list[str] | Treebank | None
 
 
-class _CollatorOptions(TypedDict, total=False):
-    max_length: int | None
-    unknown_rel: str | int | None
-    unknown_tag: str | int | dict[str, str | int] | None
-    too_long: Literal["raise", "drop", "window"]
-    pad_to_multiple_of: int | None
-    punct_mask: bool
-
-
-class _Options(CommonOptions, _CollatorOptions, total=False):
+class _Options(CommonOptions, DependencyOptions):
     pass
 
 
-class TreebankDataModule(DataModule):
+class TreebankDataModule(TextDataModule):
     """Gives dependency batches, with one vocabulary of relations for all splits.
 
     Args:
@@ -53,8 +43,9 @@ class TreebankDataModule(DataModule):
         num_workers: The number of worker processes.
         transform: A function of (batch, rng) for the training batches, as in `BatchDataset.map`.
             For other batches too, give a dict with the keys "train", "valid", "test" or "predict".
-        options: The options of `DependencyDataset`, of `DependencyCollator` and of a DataLoader.
     """
+
+    _dataset_class, _collator_options = DependencyDataset, DependencyOptions
 
     def __init__(
         self,
@@ -72,34 +63,22 @@ class TreebankDataModule(DataModule):
         transform: Transforms = None,
         **options: Unpack[_Options],
     ) -> None:
-        if batch_size is None and max_tokens is None:
-            raise ValueError("give batch_size or max_tokens")
-        rest: dict[str, Any] = dict(options)
-        collating = {key: rest.pop(key) for key in _CollatorOptions.__annotations__ if key in rest}
-        super().__init__(num_workers, transform, rest, DependencyDataset, "TreebankDataModule")
-        self.batch_size, self.max_tokens = batch_size, max_tokens
-        self._sources = {"train": train, "valid": valid, "test": test, "predict": predict}
-        self._tokenizer, self._collating = tokenizer, collating
-        given = (
-            tags
-            if isinstance(tags, Mapping)
-            else dict.fromkeys([tags] if isinstance(tags, str) else tags or ())
+        sources = {"train": train, "valid": valid, "test": test, "predict": predict}
+        super().__init__(
+            sources, tokenizer, batch_size, max_tokens, num_workers, transform, options
         )
-        self._given_tags = {
-            name: None if own is None else DictVocabulary(as_dict(Vocabulary(own)))
-            for name, own in given.items()
-        }
-        self._given_rels = rels is not None
-        if rels is not None:
-            self.rels = DictVocabulary(as_dict(Vocabulary(rels)))
+        if not isinstance(tags, Mapping):
+            tags = dict.fromkeys([tags] if isinstance(tags, str) else tags or ())
+        self._given_tags = {name: _checked_ids(own) for name, own in tags.items()}
+        self._given_rels = _checked_ids(rels)
+        if self._given_rels is not None:
+            self.rels = self._given_rels
 
     @cached_property
     def banks(self) -> dict[str, Treebank]:
         """The treebanks that were given, under the keys "train", "valid", "test" and "predict"."""
         progress = self._options.get("progress", True)
-        return {
-            s: _as_bank(given, progress) for s, given in self._sources.items() if given is not None
-        }
+        return {split: _as_bank(given, progress) for split, given in self._sources.items()}
 
     @cached_property
     def rels(self) -> DictVocabulary:
@@ -116,9 +95,7 @@ class TreebankDataModule(DataModule):
 
     def _of_all_splits(self, labels_of: Callable[[Treebank], Any]) -> DictVocabulary:
         banks = (bank for split, bank in self.banks.items() if split != "predict")
-        return DictVocabulary(
-            as_dict(sorted({label for bank in banks for label in labels_of(bank)}))
-        )
+        return sorted_ids(label for bank in banks for label in labels_of(bank))
 
     def state_dict(self) -> dict[str, Any]:
         """Return the loader's state, with the ids of relations and tags that the model learnt."""
@@ -128,38 +105,29 @@ class TreebankDataModule(DataModule):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Restore the loader's state and the saved ids, for training and for testing alike."""
         if (saved := state_dict.get("rels")) is not None:
-            self.rels = restored_ids(
-                saved, self.rels if self._given_rels else None, "relation", "rels"
-            )
+            self.rels = restored_ids(saved, self._given_rels, "relation", "rels")
         self.tags = self.tags | {
             name: restored_ids(own, self._given_tags.get(name), name, "tags")
             for name, own in state_dict.get("tags", {}).items()
         }
-        if (made := vars(self).get("collator")) and (made.rels, made.tags) != (
-            self.rels,
-            self.tags,
-        ):
+        made = vars(self).get("collator")
+        if made and (made.rels, made.tags) != (self.rels, self.tags):
             del self.collator
         super().load_state_dict(state_dict)
 
     @cached_property
     def collator(self) -> DependencyCollator:
         """The collator of all splits, whose `decode` turns predictions into labels."""
-        tokenizer = self._tokenizer
-        if isinstance(tokenizer, str | Path):
-            tokenizer = require("transformers", "text").AutoTokenizer.from_pretrained(tokenizer)
+        tokenizer = self._loaded_tokenizer()
         return DependencyCollator(tokenizer, self.rels, tags=self.tags, **self._collating)
 
-    def predict_dataloader(self) -> Any:
-        return self._predict_loader()
+    def _rows_and_collator(self, split: str) -> tuple[Treebank, DependencyCollator]:
+        bank = self.banks[split]
+        return bank, lenient_copy(self.collator) if split == "predict" else self.collator
 
-    def _dataset(self, split: str, **options: Any) -> DependencyDataset | None:
-        if split not in self.banks:
-            return None
-        collate = lenient_copy(self.collator) if split == "predict" else self.collator
-        return DependencyDataset(
-            self.banks[split], collate, self.batch_size, self.max_tokens, **options
-        )
+
+def _checked_ids(labels: Any) -> DictVocabulary | None:
+    return None if labels is None else DictVocabulary(as_dict(Vocabulary(labels)))
 
 
 def _as_bank(given: Any, progress: bool) -> Treebank:

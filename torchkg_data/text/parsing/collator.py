@@ -4,13 +4,15 @@ import copy
 import itertools
 from array import array
 from collections.abc import Mapping, Sequence, Sized
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 from torch import from_numpy
+from typing_extensions import Unpack
 
 from torchkg_data._runtime.arguments import choice, flag, integer
+from torchkg_data._runtime.options import Default, unpacks_options
 from torchkg_data.errors import DataError, warn
 from torchkg_data.loading.annotated_batch import annotated
 from torchkg_data.text.label_ids import Labels, checked_ids
@@ -39,15 +41,12 @@ class Encoded(NamedTuple):
     window_offsets: NDArray[np.int64] | None = None  # `token_offsets` is then by window.
 
 
-class DependencyCollator:
-    """A `collate_fn` that turns `Sentence`s into a `DependencyBatch`.
+class DependencyOptions(TypedDict, total=False):
+    """The options of `DependencyCollator` and of its datamodule.
 
-    Args:
-        tokenizer: A tokenizer from `AutoTokenizer.from_pretrained`. The collator uses a copy.
-        rels: The relations, as a `Vocabulary`, a list of labels, or a dict from label to id.
+    Attributes:
         unknown_rel: The label or the id for a relation that is not in `rels`. By default, such a
             relation raises a `DataError`.
-        tags: A vocabulary for any of "upos", "xpos", "feats" and "lemma". Each adds its key.
         unknown_tag: As `unknown_rel`, for all tags, or in a dict for each kind.
         max_length: The most subwords, special tokens included. By default, the model's limit.
         too_long: "raise" refuses a longer sentence. "drop" leaves it out, warns, and counts it in
@@ -58,26 +57,39 @@ class DependencyCollator:
         punct_mask: Add `punct_mask`, which is true at punctuation.
     """
 
+    unknown_rel: Annotated[str | int | None, Default(None)]
+    unknown_tag: Annotated[str | int | Mapping[str, str | int] | None, Default(None)]
+    max_length: Annotated[int | None, Default(None)]
+    too_long: Annotated[Literal["raise", "drop", "window"], Default("raise")]
+    pad_to_multiple_of: Annotated[int | None, Default(None)]
+    punct_mask: Annotated[bool, Default(False)]
+
+
+class DependencyCollator:
+    """A `collate_fn` that turns `Sentence`s into a `DependencyBatch`.
+
+    Args:
+        tokenizer: A tokenizer from `AutoTokenizer.from_pretrained`. The collator uses a copy.
+        rels: The relations, as a `Vocabulary`, a list of labels, or a dict from label to id.
+        tags: A vocabulary for any of "upos", "xpos", "feats" and "lemma". Each adds its key.
+    """
+
+    @unpacks_options()
     def __init__(
         self,
         tokenizer: Any,
         rels: Labels,
         *,
-        unknown_rel: str | int | None = None,
         tags: Mapping[str, Labels] | None = None,
-        unknown_tag: str | int | Mapping[str, str | int] | None = None,
-        max_length: int | None = None,
-        too_long: Literal["raise", "drop", "window"] = "raise",
-        pad_to_multiple_of: int | None = None,
-        punct_mask: bool = False,
+        **options: Unpack[DependencyOptions],
     ) -> None:
         self.rels = checked_ids(rels)
-        self._unknown = fallback_id("unknown_rel", unknown_rel, self.rels)
-        self._tags = tag_ids(tags, unknown_tag)
-        too_long = choice("too_long", too_long, ("raise", "drop", "window"))
+        self._unknown = fallback_id("unknown_rel", options["unknown_rel"], self.rels)
+        self._tags = tag_ids(tags, options["unknown_tag"])
+        too_long = choice("too_long", options["too_long"], ("raise", "drop", "window"))
         self._drops, self._has_windows = too_long == "drop", too_long == "window"
-        multiple = 1 if pad_to_multiple_of is None else pad_to_multiple_of
-        self._multiple = integer("pad_to_multiple_of", multiple, 1)
+        multiple, max_length = options["pad_to_multiple_of"], options["max_length"]
+        self._multiple = 1 if multiple is None else integer("pad_to_multiple_of", multiple, 1)
         self._tokenizer = Tokenizer(tokenizer)
         limit = self._tokenizer.max_length
         self.max_length = limit if max_length is None else integer("max_length", max_length, 1)
@@ -94,7 +106,7 @@ class DependencyCollator:
         self._before, self._type, self._after = layout[:at], layout[at].type, layout[at + 1 :]
         self._token_fills = (tokenizer.pad_token_id or 0, tokenizer.pad_token_type_id, 0, 0)
         fills = {"word_starts": 0, "arcs": IGNORED, "rels": IGNORED, "word_mask": False}
-        fills |= {"punct_mask": False} if flag("punct_mask", punct_mask) else {}
+        fills |= {"punct_mask": False} if flag("punct_mask", options["punct_mask"]) else {}
         fills |= {"word_rows": 0} if self._has_windows else {}
         fills |= {tag.name: IGNORED for tag in self._tags}
         self._word_keys, self._word_fills = tuple(fills), tuple(fills.values())
