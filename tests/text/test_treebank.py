@@ -191,3 +191,10 @@ def test_text_stays_text_in_the_drawing_and_the_summary():
     ]
     assert sorted(drawn) == sorted(["<script>", "a&b", "\\x07", *rels])
     assert "<b>" in list(ElementTree.fromstring(bank._repr_html_()).itertext())
+
+
+def test_a_pickle_names_the_classes_of_a_treebank_and_no_function(tmp_path):
+    (tmp_path / "bank").write_text("Dogs\tbark\n2\t0\nnsubj\troot\n")
+    bank = tkd.Treebank.load(tmp_path / "bank")
+    assert b"formats" not in (pickled := pickle.dumps(bank))
+    assert list(pickle.loads(pickled)) == list(bank)
