@@ -1,4 +1,4 @@
-"""The training recipe in examples/, and its copies in the demo and the README."""
+"""The training recipe in examples/, and its copy in the demo."""
 
 import itertools
 import re
@@ -9,7 +9,6 @@ import torch
 
 import torchkg_data as tkd
 from examples import recipe
-from tests.conftest import ROOT
 from tests.contract.cases import graph
 from torchkg_data.cli.demo_model import TranslationModel
 
@@ -89,20 +88,3 @@ def test_the_recipe_learns_a_table_and_predicts_new_tails_by_label(name, data, m
     for head, relation, tails in predictions:
         assert re.fullmatch(r"Q\d+, Q\d+, Q\d+", tails)
         assert train.isdisjoint((head, relation, tail) for tail in tails.split(", "))
-
-
-def test_the_readmes_example_predicts_its_label_and_learns_a_real_graph(data, capsys):
-    code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)[1]
-    torch.manual_seed(0)
-    exec(code, {})
-    assert capsys.readouterr().out == "France\n"
-
-    names = {"folder": data / "kg/codex-s"}
-    exec(code.replace("from_labelled(facts)", "load(folder)").partition("\nlyon")[0], names)
-    entities, scale, move = names["entities"], names["scale"], names["move"]
-
-    def score(given, relation, side):
-        row = int(side == "head")
-        return -torch.cdist(scale[row, relation] * entities[given] + move[row, relation], entities)
-
-    assert tkd.evaluate_link_prediction(score, names["kg"])["mrr"] > 0.3

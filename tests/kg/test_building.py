@@ -202,7 +202,7 @@ def test_a_full_disk_leaves_nothing(old):
     [
         ({"memory": "10MB"}, ValueError, "too small: the least is '200MB'"),
         ({"memory": "lots"}, ValueError, "a size such as '2GB'"),
-        ({"colums": (0, 1, 2)}, TypeError, "no option 'colums'"),
+        ({"colums": (0, 1, 2)}, TypeError, "argument 'colums'"),
         ({"temp_dir": "absent/folder"}, FileNotFoundError, "absent"),
     ],
 )

@@ -237,6 +237,6 @@ def test_each_option_has_a_flag_with_help():
         lambda **o: tkd.KnowledgeGraph(TRAIN).encode(TEST, **o),
     ],
 )
-def test_a_misspelt_option_is_named_beside_the_known_ones(call):
-    with pytest.raises(TypeError, match=r"no option 'colums'.* columns, "):
+def test_a_misspelt_option_is_named(call):
+    with pytest.raises(TypeError, match="'colums'"):
         call(colums=(0, 1, 2))

@@ -23,7 +23,7 @@ def add_load_flags(parser: argparse.ArgumentParser, other_formats: Iterable[str]
         words = OPTIONS[name].words.split()
         settings: dict[str, Any] = {"nargs": len(words), "metavar": tuple(words)}
         if not words:
-            is_switch = OPTIONS[name].default is False
+            is_switch = OPTIONS[name].value is False
             settings = {"action": "store_true" if is_switch else argparse.BooleanOptionalAction}
         elif words[-1] == "...":
             settings = {"nargs": "+", "metavar": words[0]}

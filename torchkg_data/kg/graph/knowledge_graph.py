@@ -8,6 +8,7 @@ from typing_extensions import Unpack
 from torchkg_data._io.opening import PathLike, location
 from torchkg_data._migrations import graph_state
 from torchkg_data._runtime.arguments import choice, flag, seed_value
+from torchkg_data._runtime.options import unpacks_options
 from torchkg_data._runtime.progress import progress_bar
 from torchkg_data.errors import warn
 from torchkg_data.kg import export, inverses
@@ -58,6 +59,7 @@ class KnowledgeGraph(GraphView):
         self._data = data.frozen()
 
     @classmethod
+    @unpacks_options()
     def load(
         cls,
         path: PathLike | Mapping[str, Any],
@@ -79,6 +81,7 @@ class KnowledgeGraph(GraphView):
         return graph_of(data, cls)
 
     @classmethod
+    @unpacks_options()
     def build(
         cls,
         source: PathLike,
@@ -110,6 +113,7 @@ class KnowledgeGraph(GraphView):
         return cls.load(path, format="saved", progress=progress)
 
     @classmethod
+    @unpacks_options()
     def from_labelled(
         cls,
         train: Any,
@@ -134,7 +138,7 @@ class KnowledgeGraph(GraphView):
             >>> kg.train.tolist(), list(kg.entities)
             ([[1, 0, 0]], ['France', 'Paris'])
         """
-        tables, checked = (train, valid, test), checked_options(options, LabelOptions)
+        tables, checked = (train, valid, test), checked_options(options)
         return graph_of(pipeline.from_labelled(tables, checked, MemoryWorkspace(progress)), cls)
 
     def extend(

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, TypedDict, cast
 
 from torchkg_data._runtime.arguments import choice, flag, integer
+from torchkg_data._runtime.options import Default
 from torchkg_data.kg.triples import NEGATIVES, SPLITS
 
 DELIMITERS = ("\t", ",", ";", " ")  # These are detected. "|" is used only if it is named.
@@ -16,12 +17,12 @@ DELIMITERS = ("\t", ",", ";", " ")  # These are detected. "|" is used only if it
 Column = str | int  # A column's name, or its position from 0.
 
 
-@dataclass(frozen=True)
-class Option:
+@dataclass(frozen=True, kw_only=True)
+class Option(Default):
     """What the package knows of an option, beside its type and its description."""
 
+    value: Any = None  # This is the default.
     check: Callable[[str, Any], Any] = lambda name, value: value  # This returns the value to use.
-    default: Any = None
     words: str = ""  # These stand for the values of the flag. A switch has none.
     parse: Callable[[list[str]], Any] = lambda words: words[0]
     of_tables: bool = False  # Only a table has what the option describes.
@@ -95,8 +96,10 @@ def _parse_files(words: list[str]) -> dict[str, list[str]]:
     return files
 
 
-_ONE_COLUMN = Option(_column, None, "COLUMN", lambda w: _parse_columns(w)[0], of_tables=True)
-_SWITCH = Option(flag, False)
+_ONE_COLUMN = Option(
+    check=_column, words="COLUMN", parse=lambda w: _parse_columns(w)[0], of_tables=True
+)
+_SWITCH = Option(value=False, check=flag)
 
 
 class TableOptions(TypedDict, total=False):
@@ -114,15 +117,17 @@ class TableOptions(TypedDict, total=False):
 
     columns: Annotated[
         Sequence[str] | Sequence[int] | None,
-        Option(_triple, None, "H R T", _parse_triple, of_tables=True),
+        Option(check=_triple, words="H R T", parse=_parse_triple, of_tables=True),
     ]
     time: Annotated[int | str | None, _ONE_COLUMN]
     types: Annotated[
-        Sequence[int | str] | None, Option(_pair, None, "H T", _parse_columns, of_tables=True)
+        Sequence[int | str] | None,
+        Option(check=_pair, words="H T", parse=_parse_columns, of_tables=True),
     ]
     truth: Annotated[int | str | None, _ONE_COLUMN]
     extra: Annotated[
-        Sequence[int | str], Option(_columns, (), "COLUMN ...", _parse_columns, of_tables=True)
+        Sequence[int | str],
+        Option(value=(), check=_columns, words="COLUMN ...", parse=_parse_columns, of_tables=True),
     ]
     ids: Annotated[bool, _SWITCH]
 
@@ -157,11 +162,18 @@ class FileOptions(TableOptions, total=False):
 
     delimiter: Annotated[
         str | None,
-        Option(_delimiter, None, "CHARACTER", lambda w: w[0].replace(r"\t", "\t"), of_tables=True),
+        Option(
+            check=_delimiter,
+            words="CHARACTER",
+            parse=lambda w: w[0].replace(r"\t", "\t"),
+            of_tables=True,
+        ),
     ]
-    header: Annotated[bool | None, Option(_bool, of_tables=True)]
-    quoted: Annotated[bool | None, Option(_bool, of_tables=True)]
-    skip_rows: Annotated[int, Option(integer, 0, "N", lambda w: int(w[0]), of_tables=True)]
+    header: Annotated[bool | None, Option(check=_bool, of_tables=True)]
+    quoted: Annotated[bool | None, Option(check=_bool, of_tables=True)]
+    skip_rows: Annotated[
+        int, Option(value=0, check=integer, words="N", parse=lambda w: int(w[0]), of_tables=True)
+    ]
     encoding: Annotated[str | None, Option(words="NAME")]
     format: Annotated[str | None, Option(words="NAME")]
 
@@ -178,7 +190,7 @@ class LoadOptions(LabelOptions, FileOptions, total=False):
 
     files: Annotated[
         Mapping[str, str | Sequence[str]] | None,
-        Option(_files, None, "SPLIT=NAME ...", _parse_files),
+        Option(check=_files, words="SPLIT=NAME ...", parse=_parse_files),
     ]
     verify: Annotated[bool, _SWITCH]
 
@@ -186,7 +198,7 @@ class LoadOptions(LabelOptions, FileOptions, total=False):
 OPTIONS: dict[str, Option] = {
     name: hint.__metadata__[0] for name, hint in LoadOptions.__annotations__.items()
 }
-DEFAULTS = cast(LoadOptions, {name: option.default for name, option in OPTIONS.items()})
+DEFAULTS = cast(LoadOptions, {name: option.value for name, option in OPTIONS.items()})
 
 
 def checked_options(given: Mapping[str, Any], allowed: type = LoadOptions) -> LoadOptions:
@@ -197,7 +209,7 @@ def checked_options(given: Mapping[str, Any], allowed: type = LoadOptions) -> Lo
     checked = {
         name: OPTIONS[name].check(name, value)
         for name, value in given.items()
-        if value is not OPTIONS[name].default
+        if value is not OPTIONS[name].value
     }
     return cast(LoadOptions, {**DEFAULTS, **checked})
 
@@ -207,5 +219,5 @@ def options_of_tables(options: LoadOptions) -> list[str]:
     return [
         name
         for name, value in options.items()
-        if OPTIONS[name].of_tables and value != OPTIONS[name].default
+        if OPTIONS[name].of_tables and value != OPTIONS[name].value
     ]
