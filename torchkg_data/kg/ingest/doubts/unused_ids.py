@@ -11,7 +11,6 @@ from torchkg_data.kg.ingest.table import IdTable
 from torchkg_data.kg.triples import ID_COLUMNS
 
 _HARMLESS = 64  # A toy graph may leave this many ids unused.
-_ROWS = 1 << 20
 
 
 def check(evidence: Evidence) -> None:
@@ -34,8 +33,8 @@ def _count_used(parts: list[NDArray[Any]], count: int) -> int:
     """Count the distinct ids, but stop once they are half of `count`."""
     if count > 8 * sum(ids.size for ids in parts):
         return len(np.unique(np.concatenate([ids.ravel() for ids in parts])))
-    seen, used = np.zeros(count, bool), 0
-    for ids in (part[at : at + _ROWS] for part in parts for at in range(0, len(part), _ROWS)):
+    seen, used, rows = np.zeros(count, bool), 0, max(count, 1 << 14)
+    for ids in (part[at : at + rows] for part in parts for at in range(0, len(part), rows)):
         seen[ids] = True
         if 2 * (used := int(np.count_nonzero(seen))) >= count:
             break

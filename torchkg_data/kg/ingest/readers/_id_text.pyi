@@ -1,6 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+def bare_newlines(text: bytes) -> bytes: ...
 def parse_triples(text: bytes) -> tuple[NDArray[np.int32], int]: ...
 def parse_map(
     text: bytes, separator: int, label_first: bool, quoted: bool, mixed: bool

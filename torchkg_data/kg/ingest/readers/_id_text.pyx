@@ -10,6 +10,7 @@ cdef extern from "kg/id_text.hpp" namespace "tkd" nogil:
         uint64_t rows, consumed
 
     uint64_t native_lines "tkd::count_lines"(const uint8_t*, uint64_t)
+    uint64_t copy_with_bare_newlines(const uint8_t*, uint64_t, uint8_t*)
     Parsed native_triples "tkd::parse_triples"(const uint8_t*, uint64_t, int32_t*)
 
 
@@ -28,6 +29,19 @@ cdef Py_ssize_t count_lines(const uint8_t[::1] text) except -1:
     with nogil:
         lines = native_lines(&text[0], text.shape[0])
     return lines
+
+
+def bare_newlines(bytes text not None):
+    """End each line, the last one too, in a newline alone. `bytes.replace` is slower, and holds the GIL."""
+    cdef const uint8_t* given = text
+    cdef uint64_t size = len(text)
+    cdef uint8_t[::1] copy
+    if b"\r" in text:
+        copy = np.empty(size, np.uint8)
+        with nogil:
+            size = copy_with_bare_newlines(given, size, &copy[0])
+        text = (<char*>&copy[0])[:size]
+    return text if text.endswith(b"\n") else text + b"\n"
 
 
 def parse_triples(const uint8_t[::1] text not None):

@@ -18,6 +18,7 @@ from torchkg_data._io.text import MAX_LINE_LENGTH, TextBlock, excerpt, text_bloc
 from torchkg_data._runtime.progress import progress_bar
 from torchkg_data._runtime.threads import thread_count
 from torchkg_data.errors import DataError
+from torchkg_data.kg.ingest.readers._id_text import bare_newlines
 from torchkg_data.kg.ingest.source import Source
 from torchkg_data.kg.triples import MAX_IDS
 
@@ -38,7 +39,7 @@ class IdFile:
     def __init__(self, source: Source) -> None:
         self.source, self.path = source, source.path
         self._head = _plain_head(source)
-        blocks = [TextBlock(_bare_newlines(self._head), 1)] if self._head else self._blocks(False)
+        blocks = [TextBlock(bare_newlines(self._head), 1)] if self._head else self._blocks(False)
         self.top = list(itertools.islice(_filled_lines(iter(blocks)), _TOP_LINES))
         self.skips_first = False  # A caller sets this if the first line is a count or a header.
 
@@ -102,24 +103,27 @@ class IdFile:
     ) -> Iterator[Any]:
         first = sum(map(len, self._head.splitlines(True)[: self._skipped_lines]))
         size = self.source.first_stamp[0]
+        step = min(_PART_BYTES, max(size // 8, 1 << 18))  # Small files keep each thread busy too.
 
         def parse(start: int) -> Any:
             """Parse the lines that begin in the part at `start`. Return None at any fault."""
             with open(self.path, "rb") as file:
                 begin = _line_start(file, start, size) if start > first else start
-                end = _line_start(file, start + _PART_BYTES, size)
+                end = _line_start(file, start + step, size)
                 file.seek(begin)
-                text = _bare_newlines(file.read(end - begin))
+                text = bare_newlines(file.read(end - begin))
             part, consumed = parser(text)
-            return part if consumed == len(text) <= MAX_LINE_LENGTH and _is_utf8(text) else None
+            # Only a parser of labels, which returns a tuple, accepts bytes beyond ASCII.
+            is_text = not isinstance(part, tuple) or _is_utf8(text)
+            return part if is_text and consumed == len(text) <= MAX_LINE_LENGTH else None
 
-        starts = range(first, size, _PART_BYTES)
+        starts = range(first, size, step)
         with progress_bar(os.path.basename(self.path), size, show=show, unit="B") as bar:
             for start, part in zip(starts, _map_ahead(parse, starts), strict=True):
                 if part is None:
                     deque(self._in_order(parser, explain, False), 0)  # This names the line.
                     raise self.error(1, f"no line feed within {MAX_LINE_LENGTH:,} bytes")
-                bar.update(min(_PART_BYTES, size - start))
+                bar.update(min(step, size - start))
                 yield part
 
 
@@ -143,7 +147,7 @@ def _plain_head(source: Source) -> bytes:
         return b""
     if len(head) < size:
         head = head[: head.rfind(b"\n") + 1]
-        if len(re.findall(rb"[0-9].*\n", head)) < 3:  # The form of the lines cannot be judged.
+        if not re.match(rb"([^0-9]*[0-9].*\n){3}", head):  # The form of the lines cannot be judged.
             return b""
     return head if _is_utf8(head) and not head.startswith(codecs.BOM_UTF8) else b""
 
@@ -153,12 +157,6 @@ def _is_utf8(text: bytes) -> bool:
         return text.isascii() or bool(text.decode())
     except UnicodeDecodeError:
         return False
-
-
-def _bare_newlines(text: bytes) -> bytes:
-    if b"\r" in text:
-        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return text if text.endswith(b"\n") else text + b"\n"
 
 
 def _filled_lines(blocks: Iterator[TextBlock]) -> Iterator[tuple[int, bytes]]:
