@@ -2,6 +2,9 @@
 //
 // Reading a page that lies past the end of its file raises SIGBUS. The handler maps zeros in the place of that page.
 // The read then goes on, and the record's checksum reports the damage. Windows does not let a mapped file shrink.
+//
+// A signal handler is a hazard in a user's process, and stays only for its speed. The ways to copy a record without
+// one, pread and process_vm_readv, each make the benchmark's shuffled pass take three times as long.
 #pragma once
 
 #include <atomic>

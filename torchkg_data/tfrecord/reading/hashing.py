@@ -17,9 +17,10 @@ _SYMBOL = "_ZN4util13Fingerprint64EPKcm"
 
 @cache
 def fingerprint() -> Callable[[bytes], int]:
-    """Return the C++ function, which is ten times as fast as pyfarmhash's wrapper around it.
+    """Return pyfarmhash's C++ function, or its Python wrapper if that function is not exported.
 
-    pyfarmhash does not promise to export that function. If it does not, the wrapper is returned.
+    pyfarmhash does not promise the symbol, which is used only for its speed. With the wrapper, the
+    benchmark of hashed strings takes five to seven times as long.
     """
     farmhash = require("farmhash", "hash")
     found: Callable[[bytes], int] = farmhash.fingerprint64
