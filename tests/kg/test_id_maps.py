@@ -58,3 +58,16 @@ def test_the_form_of_a_map_is_found(name, text, labels, tmp_path):
     assert (
         list(tkd.KnowledgeGraph.from_labelled([row], entities=tmp_path / name).entities) == labels
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,name,note\n0,a,x\n1,b,y\n", "line 1: there are 3 columns"),
+        ("id,name\n0.0,a\n1.0,b\n", "line 2: .*the decimal '0.0'"),
+    ],
+)
+def test_a_map_that_a_spreadsheet_has_changed_is_refused_with_the_cause(text, message, tmp_path):
+    (tmp_path / "map.csv").write_text(text)
+    with pytest.raises(tkd.DataError, match=message):
+        tkd.KnowledgeGraph.from_labelled([(0, 0, 1)], entities=tmp_path / "map.csv", ids=True)

@@ -72,7 +72,7 @@ class KnowledgeGraph(GraphView):
         What no option settles is detected. If it cannot be, a DataError names the option to pass.
 
         Args:
-            path: A file or a folder, local or by fsspec URL. Tables and id files may be gzipped.
+            path: A file or a folder, local or by fsspec URL. Tables and id files may be compressed.
                 The dict that OGB's `get_edge_split()` returns serves too.
             progress: Whether slow reading shows a progress bar.
             options: The format, the layout of the tables, and the ids to keep.

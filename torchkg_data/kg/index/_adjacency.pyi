@@ -1,9 +1,10 @@
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from torchkg_data.kg.index.adjacency import Adjacency
+_Lists = tuple[NDArray[np.uint32], NDArray[np.uint32], NDArray[np.int64] | None]  # An Adjacency
 
 _Ids = NDArray[np.int64]
 
@@ -16,19 +17,19 @@ def place_edges(
     edges: NDArray[np.uint32],
     threads: int,
 ) -> None: ...
-def sort_lists(lists: Adjacency, first: int, end: int, threads: int) -> None: ...
+def sort_lists(lists: _Lists, first: int, end: int, threads: int) -> None: ...
 def contains(
-    by_head: list[Adjacency],
+    by_head: Sequence[_Lists],
     relations: int,
     triples: NDArray[Any],
     times: _Ids | None,
     threads: int,
 ) -> NDArray[np.bool_]: ...
 def answers(
-    splits: list[Adjacency],
+    splits: Sequence[_Lists],
     entities: _Ids,
     relations: _Ids,
     times: _Ids | None,
     without: _Ids | None,
 ) -> _Ids: ...
-def rows_between(by_head: Adjacency, by_tail: Adjacency, heads: _Ids, tails: _Ids) -> _Ids: ...
+def rows_between(by_head: _Lists, by_tail: _Lists, heads: _Ids, tails: _Ids) -> _Ids: ...

@@ -109,8 +109,9 @@ class _Form(NamedTuple):
         return self.parse(text, mixed=False)[1]
 
     def explain(self, line: str) -> str:
-        fields = [field.strip(" ") for field in line.strip().split(self.separator) if field]
-        id = fields[1 if self.separator == "\t" else -1] if fields[1:] else None
+        separator = next((own for own in self.separator + _SEPARATORS if own in line), " ")
+        fields = [field.strip(" ") for field in line.strip().split(separator) if field]
+        id = fields[1 if separator == "\t" else -1] if fields[1:] else None
         cause = id and explain_id(id if self.label_first else fields[0])
         return "expected a label and an id" + (f" ({cause})" if cause else "")
 
@@ -147,6 +148,14 @@ def _rows(file: IdFile, form: _Form) -> _Rows:
     if file.top and not form.fitting_bytes((first := file.top[0][1]) + b"\n"):
         is_header = len(file.top) > 1 and not form.parse(first + b"\n")[1]
         is_header = is_header and bool(_HEADER_WORDS & set(re.findall(b"[a-z]+", first.lower())))
+        width = sum(map(bool, first.split(form.separator.encode())))
+        if is_header and width > 2 and form.separator not in "\t ":
+            problem = (
+                f"there are {width} columns, and the others would be taken for part of the label"
+            )
+            raise file.error(
+                file.top[0][0], f"{problem}. Remove them, or separate the fields by tabs"
+            )
         file.skips_first = is_header or file.stated is not None
         form = form._replace(quoted=is_header and first.startswith(b'"'))
     ids, lengths, texts = zip(
