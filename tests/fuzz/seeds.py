@@ -22,7 +22,7 @@ FEATURE = {"is_use": 1, "feature_length": "fixed_length", "data_type": "int64", 
 INDEX = [0, 0, 1, 0, 1, 2, 3, 0, 0, 3, 3, 3, 1, 0, 0, 2, 0b111, 1, 2]
 
 SEEDS = {
-    "id_text": [b"2\n0 1 0\n2,3;1\n", b'a b\t0\n"c, ""d""",1\n'],
+    "id_text": [b"2\n0 1 0\n2,3;1\n", b'a b\t0\n"c, ""d""",1\n', b'0\t"a\tb"\tx\n"1","c",y\n'],
     "framing": [RECORDS],
     "example": [bytes([choice]) + e for e in EXAMPLES for choice in FEATURE_CHOICES],
     "lists": [bytes([size]) + own for own in LISTS for size in (0, 1, 3, 130, 135)],

@@ -49,6 +49,10 @@ def test_an_exported_map_reads_back_whatever_its_labels_resemble(labels, format,
         ("entity2id.txt", "a\t1\t1913\t-\nb\t0\t1999\t-\n", ["b", "a"]),
         ("entity2id.txt", '"entity"\t"id"\n"a"\t0\n"b"\t1\n', ["a", "b"]),
         ("entity2id.txt", '"name","id"\n"""a""","0"\n"b","1"\n', ['"a"', "b"]),
+        ("map.txt", "1\t0\n2\t1\n3\t2\n", ["1", "2", "3"]),
+        ("map.csv", 'id,name,type\n1,"a, b",x\n0,c,y\n', ["c", "a, b"]),
+        ("map.csv", "name;id;size\na;1;0\nb;0;1\n", ["b", "a"]),
+        ("map.csv", "name,id,,\na, b,0,,\n", ["a, b"]),
         ("entities.dict", "0\t,\n1\ta\n", [",", "a"]),
     ],
 )
@@ -60,14 +64,15 @@ def test_the_form_of_a_map_is_found(name, text, labels, tmp_path):
     )
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("id,name,note\n0,a,x\n1,b,y\n", "line 1: there are 3 columns"),
-        ("id,name\n0.0,a\n1.0,b\n", "line 2: .*the decimal '0.0'"),
-    ],
-)
-def test_a_map_that_a_spreadsheet_has_changed_is_refused_with_the_cause(text, message, tmp_path):
-    (tmp_path / "map.csv").write_text(text)
-    with pytest.raises(tkd.DataError, match=message):
+def test_a_map_whose_ids_a_spreadsheet_has_made_decimals_is_refused_with_the_cause(tmp_path):
+    (tmp_path / "map.csv").write_text("id,name\n0.0,a\n1.0,b\n")
+    with pytest.raises(tkd.DataError, match=r"line 2: .*the decimal '0\.0'"):
         tkd.KnowledgeGraph.from_labelled([(0, 0, 1)], entities=tmp_path / "map.csv", ids=True)
+
+
+def test_a_quoted_map_of_id_triples_finds_its_labels_in_a_given_vocabulary(tmp_path):
+    files = {"train.del": "0\t0\t1", "entity_ids.del": '0\t"b"\n1\t"a"', "relation_ids.del": "0\tr"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    kg = tkd.KnowledgeGraph.load(tmp_path, entities=["a", "b"], grow=True)
+    assert (list(kg.entities), kg.train.tolist()) == (["a", "b"], [[1, 0, 0]])

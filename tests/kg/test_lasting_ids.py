@@ -239,3 +239,43 @@ def test_a_later_row_is_no_header_because_it_holds_the_position_of_a_column():
     write("new.txt", [(0, "c", "r", "d")])
     kg = load("old.txt", extra=[0]).extend("new.txt")
     assert (labelled(kg)[-1], kg.column(0).tolist()) == (("c", "r", "d"), [7, 8, 0])
+
+
+@pytest.mark.parametrize("options", [{"columns": ["x", "z", "y"]}, {"columns": (1, 2, 3)}], ids=str)
+def test_later_rows_may_be_rdf_or_kgx_whatever_the_first_layout(options):
+    header = [["n", "x", "y", "z"]] * (options["columns"][0] == "x")
+    write("old.txt", [*header, (0, "e:a", "e:r", "e:b")])
+    write("new.nt", [["<e:a> <e:s> <e:c> ."]])
+    write("new.jsonl", [[json.dumps({"subject": "e:a", "predicate": "e:s", "object": "e:c"})]])
+    for name in ("new.nt", "new.jsonl"):
+        assert labelled(load("old.txt", **options).extend(name))[-1] == ("e:a", "e:s", "e:c")
+
+
+def test_n_triples_that_were_read_as_a_table_are_extended_as_one():
+    write("old.nt", [["<a> <r> <b> ."]])
+    write("new.nt", [["<b> <r> <c> ."]])
+    assert list(load("old.nt", columns=(0, 1, 2)).extend("new.nt").entities) == [
+        "<a>",
+        "<b>",
+        "<c>",
+    ]
+
+
+@pytest.mark.parametrize("false", [[("cat", "likes", "cat")], [(0, 0, 0)]], ids=["labels", "ids"])
+def test_the_false_triples_beside_id_triples_may_be_labels_or_ids(false):
+    write("train.txt", IDS)
+    write("entities.dict", enumerate(ENTITIES))
+    write("relations.dict", enumerate(RELATIONS))
+    write("valid_negatives.txt", false)
+    assert load(".").negatives("valid").tolist() == [[0, 0, 0]]
+
+
+def test_leaving_out_false_triples_changes_nothing_else():
+    write("train.del", IDS)
+    write("valid_negatives.txt", [("no", "ids", "here")])
+    assert load(".", files={"valid_negatives": []}).train.tolist() == IDS
+    Path("train.del").unlink()
+    write("train.txt", ROWS)
+    write("facts.txt", ROWS)
+    with pytest.warns(tkd.DataWarning, match=r"facts\.txt seems to hold triples"):
+        load(".", files={"valid_negatives": []})

@@ -30,7 +30,7 @@ void id_text(Bytes input) {
     check(parse_triples(text.data(), text.size(), triples.data()).consumed <= text.size());
     for (const uint8_t separator : {'\t', ',', ' '})
         for (const bool label_first : {true, false}) {
-            const MapForm form{separator, label_first, false, true};
+            const MapForm form{separator, label_first, false, text.size() % 2 == 0, true};
             const Parsed parsed = parse_map(text.data(), text.size(), form, ids.data(), lengths.data(), labels.data());
             check(parsed.consumed <= text.size());
         }

@@ -14,6 +14,7 @@ struct MapForm {
     uint8_t separator;
     bool label_first;
     bool quoted;  // Quotes enclose fields, whether or not a line shows it.
+    bool wide;    // Further fields may follow the two, as they always may between tabs.
     bool mixed;   // A line that lacks the separator may have any other.
 };
 
@@ -26,9 +27,10 @@ class MapLine {
 
     bool split(uint8_t separator, MapForm form, int32_t& id) {
         in_csv_ = form.quoted || (separator != '\t' && separator != ' ');
-        const bool found = !form.label_first   ? id_then_label(separator, id)
-                           : separator == '\t' ? label_tab_id(id)
-                                               : label_then_id(separator, id);
+        const bool wide = form.wide || separator == '\t';
+        const bool found = !form.label_first ? id_then_label(separator, wide, id)
+                           : wide            ? label_id_others(separator, id)
+                                             : label_then_id(separator, id);
         while (end_ > begin_ && is_blank(end_[-1])) --end_;
         return found && begin_ < end_;
     }
@@ -47,11 +49,6 @@ class MapLine {
         while (begin_ < end_ && is_blank(*begin_)) ++begin_;
     }
 
-    const uint8_t* next_tab() const {
-        const void* tab = std::memchr(begin_, '\t', end_ - begin_);
-        return tab ? static_cast<const uint8_t*>(tab) : end_;
-    }
-
     // Returns the end of the quoted field at `begin_`, within which quotes are doubled, or null.
     const uint8_t* after_quotes() const {
         if (begin_ == end_ || *begin_ != '"') return nullptr;
@@ -60,12 +57,13 @@ class MapLine {
         return nullptr;
     }
 
-    // Returns the end of the label at `begin_`, in a line of tabs. Only quotes let a label hold a tab.
-    const uint8_t* end_of_tabbed_label() {
-        const uint8_t *tab = next_tab(), *quoted = after_quotes();
-        if (!quoted || quoted < tab || (quoted < end_ && !is_blank(*quoted))) return tab;
-        in_csv_ |= quoted > tab;
-        return quoted > tab ? quoted : tab;
+    // Returns the end of the field at `begin_`. Only quotes let a field hold the separator.
+    const uint8_t* end_of_field(uint8_t separator) {
+        const void* const found = std::memchr(begin_, separator, end_ - begin_);
+        const uint8_t *next = found ? static_cast<const uint8_t*>(found) : end_, *quoted = after_quotes();
+        if (!quoted || quoted <= next || (quoted < end_ && *quoted != separator && *quoted != ' ')) return next;
+        in_csv_ = true;
+        return quoted;
     }
 
     bool read_quotable_id(const uint8_t*& at, int32_t& id) {
@@ -74,14 +72,13 @@ class MapLine {
         return read_id(++at, id) && *at++ == '"';
     }
 
-    // Between tabs, further fields may follow the two.
-    bool label_tab_id(int32_t& id) {
-        const uint8_t* at = end_of_tabbed_label();
+    bool label_id_others(uint8_t separator, int32_t& id) {
+        const uint8_t* at = end_of_field(separator);
         const uint8_t* const label_end = at;
-        while (at < end_ && is_blank(*at)) ++at;
+        while (at < end_ && (*at == separator || *at == ' ')) ++at;
         if (at == end_ || !read_quotable_id(at, id)) return false;
-        while (at < end_ && *at != '\t' && is_padding(*at)) ++at;
-        if (at < end_ && *at != '\t') return false;
+        while (at < end_ && *at != separator && is_padding(*at)) ++at;
+        if (at < end_ && *at != separator) return false;
         end_ = label_end;
         return true;
     }
@@ -98,13 +95,13 @@ class MapLine {
         return std::find(end_, id_begin, separator) != id_begin;
     }
 
-    bool id_then_label(uint8_t separator, int32_t& id) {
+    bool id_then_label(uint8_t separator, bool wide, int32_t& id) {
         if (begin_ == end_ || !read_quotable_id(begin_, id)) return false;
         while (separator != ' ' && *begin_ == ' ') ++begin_;
         if (*begin_ != separator) return false;
         ++begin_;
         skip_blanks();
-        if (separator == '\t') end_ = end_of_tabbed_label();
+        if (wide) end_ = end_of_field(separator);
         while (end_ > begin_ && (end_[-1] == separator || is_blank(end_[-1]))) --end_;
         return true;
     }

@@ -1,7 +1,6 @@
 """What the stage `number` makes, and `finish` turns into a graph."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.ingest.contents import Contents
@@ -18,9 +17,3 @@ class Draft:
     tables: list[NumberedTable]  # These are the tables that have rows, split by split.
     splits: dict[str, Triples]  # The rows of each split's tables, the false ones included.
     were_ids: list[bool]  # For the entities and for the relations, whether the rows held ids.
-
-    @property
-    def rows_hold(self) -> Literal["labels", "ids"]:
-        """How further tables beside these are read. With the option `ids`, each decides itself."""
-        is_settled = self.contents.rows_hold != "labels" and all(self.were_ids)
-        return "ids" if is_settled else "labels"

@@ -1,11 +1,10 @@
 """The last stage: checks the ranges, asks the doubts, drops repeats, and reports what overlaps."""
 
-import functools
 from collections.abc import Sequence
 
 import numpy as np
 
-from torchkg_data.errors import DataError, warn
+from torchkg_data.errors import DataError, advising, warn
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.facts import Facts, concatenated
 from torchkg_data.kg.index.answer_index import without_repeats
@@ -27,8 +26,12 @@ def finish(drafts: Sequence[Draft], work: Workspace, start: GraphData | None) ->
     for draft in drafts:
         check_ranges(draft)
     doubts.review(first, work)
-    graph = functools.reduce(merged, (draft.graph for draft in drafts if draft.tables))
-    graph, added = (graph, None) if start is None else extended(start, graph)
+    graph, added = first.graph, None
+    for false in (draft for draft in drafts[1:] if draft.tables):
+        with advising(*false.contents.advice):
+            graph = merged(graph, false.graph, false.tables[0].table.name)
+    if start is not None:
+        graph, added = extended(start, graph, first.tables[0].table.name)
     graph = work.without_repeats(graph)
     _report_contradictions(graph, work, added)
     _report_leaks(graph, work, added)

@@ -112,19 +112,20 @@ def later_roles(graph: GraphData, given: Arguments, *, in_memory: bool, whole: b
     width, positions = _exported_positions(graph)
     # The labels of a typed graph may also come whole, as in "gene::TP53".
     by_names = [roles(exported_names(graph)), *[roles({})] * (not whole)]
-    by_width, likeliest = [(width, roles(positions))], by_names[0]
+    by_width, columns = [(width, roles(positions))], roles({}).columns
     try:
         # Three labels in memory are (head, relation, tail), whatever the order of the first file.
         if (layout := graph.layout) and (layout["width"] > 3 or not in_memory):
             by_width.insert(0, (layout["width"], roles(layout["positions"])))
-            likeliest = by_width[0][1] if layout["width"] > 3 else likeliest
+            # Labels in brackets show that N-Triples were read as a table, as later ones must be.
+            if not layout["names"] and graph.relations.label(0).startswith("<"):
+                columns = by_width[0][1].columns
         if layout and layout["names"]:
-            by_names.insert(0, likeliest := roles(layout["names"]))
+            by_names.insert(0, roles(layout["names"]))
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise DataError(f"the saved graph is damaged: its layout is not valid ({error})") from None
     headers = [_without_numbers(own, takes_ids(graph)) for own in by_names]
-    own = likeliest.columns, likeliest.beside, likeliest.optional
-    return LaterRoles(*own, by_names, by_width, headers)
+    return LaterRoles(columns, by_names[0].beside, frozenset(), by_names, by_width, headers)
 
 
 def _without_numbers(roles: Roles, rows_hold_ids: bool) -> Roles:

@@ -39,7 +39,10 @@ def format_of(source: Source) -> Format:
     if source.options["files"] is not None:
         if not is_folder:
             raise ValueError(f"files names the tables of a folder, but {source.path} is no folder")
-        return named if isinstance(named, FolderOfTables) else FORMATS["folder"]
+        if isinstance(named, FolderOfTables):
+            return named
+        folders = {name: own for name, own in FORMATS.items() if isinstance(own, FolderOfTables)}
+        return recognised(source, folders) or FORMATS["folder"]
     if named:
         is_of_each_table = name in TABLE_FORMATS and is_folder and not named.recognises(source)
         return FORMATS["folder"] if is_of_each_table else named

@@ -12,11 +12,11 @@ from torchkg_data.kg.inverses import has_inverses, inverted
 from torchkg_data.kg.triples import RELATION, SPLITS
 
 
-def merged(old: GraphData, new: GraphData) -> GraphData:
-    """Put each split's new facts, and its new false ones, after the old."""
+def merged(old: GraphData, new: GraphData, name: str) -> GraphData:
+    """Put each split's new facts, true and false, after the old. `name` is for messages."""
     import pyarrow as pa
 
-    old, new = _on_common_times(old, new)
+    old, new = _on_common_times(old, new, name)
     try:
         splits = {s: concatenated([old.facts(s), new.facts(s)]) for s in SPLITS if new.facts(s)}
         negatives = {
@@ -24,7 +24,7 @@ def merged(old: GraphData, new: GraphData) -> GraphData:
             for split, own in new.negatives.items()
         }
     except pa.ArrowException as error:
-        raise DataError(f"the new rows' extra columns do not fit the graph's ({error})") from None
+        raise DataError(f"{name}: the extra columns do not fit the graph's ({error})") from None
     return old.with_facts(
         splits,
         negatives=old.negatives | negatives,
@@ -35,22 +35,24 @@ def merged(old: GraphData, new: GraphData) -> GraphData:
     )
 
 
-def extended(old: GraphData, new: GraphData) -> tuple[GraphData, Facts]:
+def extended(old: GraphData, new: GraphData, name: str) -> tuple[GraphData, Facts]:
     """Add rows to a finished graph. Also return the facts that were added, true and false."""
     extra = max(map(len, new.extra.values()))
     has_columns = (old.times is not None, old.types is not None, len(old.extra["train"]))
     if (new.times is not None, new.types is not None, extra) != has_columns:
         raise ValueError("new rows must have just the times, types and extra columns of the graph")
-    moved, new = _on_common_times(old, new)
+    moved, new = _on_common_times(old, new, name)
     _warn_of_moved_times(old.times, moved.times)
-    grown = _with_inverses_in_step(moved, new) if has_inverses(old) else merged(moved, new)
+    grown = (
+        _with_inverses_in_step(moved, new, name) if has_inverses(old) else merged(moved, new, name)
+    )
     added = [*map(new.facts, SPLITS), *new.negatives.values()]
     if has_inverses(old):
         added.append(_forward(new.facts(), len(old.relations) // 2))
     return grown, concatenated([facts.without_extra() for facts in added])
 
 
-def _with_inverses_in_step(old: GraphData, new: GraphData) -> GraphData:
+def _with_inverses_in_step(old: GraphData, new: GraphData, name: str) -> GraphData:
     """Merge so that the second half of train goes on mirroring the first."""
     if len(new.relations) > len(old.relations):
         raise ValueError(
@@ -58,10 +60,10 @@ def _with_inverses_in_step(old: GraphData, new: GraphData) -> GraphData:
             "the inverse relations. Call extend before with_inverses"
         )
     if not new.facts():
-        return merged(old, new)
+        return merged(old, new, name)
     known, count = old.facts(), len(old.relations) // 2
     old = old.with_facts({"train": known.take(known.triples[:, RELATION] < count)})
-    half = merged(old, new.with_facts({"train": _forward(new.facts(), count)}))
+    half = merged(old, new.with_facts({"train": _forward(new.facts(), count)}), name)
     return half.with_facts({"train": concatenated([half.facts(), inverted(half.facts(), count)])})
 
 
@@ -71,13 +73,13 @@ def _forward(facts: Facts, count: int) -> Facts:
     return concatenated([facts.take(~is_inverse), inverted(facts.take(is_inverse), -count)])
 
 
-def _on_common_times(old: GraphData, new: GraphData) -> tuple[GraphData, GraphData]:
+def _on_common_times(old: GraphData, new: GraphData, name: str) -> tuple[GraphData, GraphData]:
     """Return both graphs with the times of both."""
     if old.times is None or new.times is None:
         return old, new
     if old.times.dtype.kind != new.times.dtype.kind:
         problem = f"the time {new.times[0]} cannot be ordered beside the graph's {old.times[0]}"
-        raise DataError(f"the new rows: {problem}")
+        raise DataError(f"{name}: {problem}")
     times = np.union1d(old.times, new.times)
 
     def on_all_times(graph: GraphData, own: Any) -> GraphData:

@@ -43,23 +43,15 @@ class Numbering:
     on_unknown: Advice = GROW
 
     def __post_init__(self) -> None:
-        self.map = self.map and self._as_in_the_rows(self.map, self.labels)
-        listed = to_arrow(self.map.labels) if self.map and self.kept else self.labels
-        self.kept = self.kept and self._as_in_the_rows(self.kept, listed)
+        self.map = self.map and _spelt_like(self.map, self.labels)
+        if self.map and self.kept and to_buffers(self.kept.labels):
+            self.map = _spelt_like(self.map, to_arrow(self.kept.labels))
+        if self.kept:
+            self.kept = _spelt_like(
+                self.kept, to_arrow(self.map.labels) if self.map else self.labels
+            )
         if self.map and self.kept and self.map.labels == self.kept.labels:
             self.map = None
-
-    @staticmethod
-    def _as_in_the_rows(own: IdMap, labels: Any) -> IdMap:
-        """Drop the quotes around a file's labels, if more of `labels` are then among them."""
-        import pyarrow.compute as pc
-
-        if own.source is None or not pc.starts_with(listed := to_arrow(own.labels), '"').true_count:
-            return own
-        inner = pc.replace_substring(pc.utf8_slice_codeunits(listed, 1, -1), '""', '"')
-        is_quoted = pc.match_substring_regex(listed, '^"([^"]|"")+"$')
-        forms = own, own._replace(labels=from_arrow(pc.if_else(is_quoted, inner, listed)))
-        return max(forms, key=lambda form: np.count_nonzero(find_all(form.labels, labels) != -1))
 
     def numbers(self) -> Ids:
         """Return the number that each label spells, or -1."""
@@ -166,6 +158,18 @@ class Numbering:
             raise DataError(f"{place}: {problem} {source.name}")
         types = pa.concat_arrays([self.types, pa.array([UNKNOWN], self.types.type)]).take(owners)
         return from_arrow(typed_labels(types, names))
+
+
+def _spelt_like(own: IdMap, labels: Any) -> IdMap:
+    """Drop the quotes around a file's labels, if more of `labels` are then among them."""
+    import pyarrow.compute as pc
+
+    if own.source is None or not pc.starts_with(listed := to_arrow(own.labels), '"').true_count:
+        return own
+    inner = pc.replace_substring(pc.utf8_slice_codeunits(listed, 1, -1), '""', '"')
+    is_quoted = pc.match_substring_regex(listed, '^"([^"]|"")+"$')
+    forms = own, own._replace(labels=from_arrow(pc.if_else(is_quoted, inner, listed)))
+    return max(forms, key=lambda form: np.count_nonzero(find_all(form.labels, labels) != -1))
 
 
 def with_offsets(numbers: Ids, types: Any) -> tuple[Ids, Vocabulary]:

@@ -23,7 +23,7 @@ class Option(Default):
 
     value: Any = None  # This is the default.
     check: Callable[[str, Any], Any] = lambda name, value: value  # This returns the value to use.
-    words: str = ""  # These stand for the values of the flag. A switch has none.
+    words: str = ""  # These stand for the values of the flag. Without any, it is a switch.
     parse: Callable[[list[str]], Any] = lambda words: words[0]
     of_tables: bool = False  # Only a table has what the option describes.
 
@@ -83,6 +83,10 @@ def _parse_columns(words: list[str]) -> list[Column]:
     return [int(word) if word.isdecimal() else word for word in words]
 
 
+def _parse_one(words: list[str]) -> Column:
+    return _parse_columns(words)[0]
+
+
 def _parse_triple(words: list[str]) -> Sequence[Column]:
     return _parse_columns(words) if all(map(str.isdecimal, words)) else words
 
@@ -96,9 +100,7 @@ def _parse_files(words: list[str]) -> dict[str, list[str]]:
     return files
 
 
-_ONE_COLUMN = Option(
-    check=_column, words="COLUMN", parse=lambda w: _parse_columns(w)[0], of_tables=True
-)
+_ONE_COLUMN = Option(check=_column, words="COLUMN", parse=_parse_one, of_tables=True)
 _SWITCH = Option(value=False, check=flag)
 
 
@@ -126,7 +128,7 @@ class TableOptions(TypedDict, total=False):
     ]
     truth: Annotated[int | str | None, _ONE_COLUMN]
     extra: Annotated[
-        Sequence[int | str],
+        list[int | str] | tuple[int | str, ...],  # LightningCLI can append only to a list.
         Option(value=(), check=_columns, words="COLUMN ...", parse=_parse_columns, of_tables=True),
     ]
     ids: Annotated[bool, _SWITCH]
@@ -172,7 +174,7 @@ class FileOptions(TableOptions, total=False):
     header: Annotated[bool | None, Option(check=_bool, of_tables=True)]
     quoted: Annotated[bool | None, Option(check=_bool, of_tables=True)]
     skip_rows: Annotated[
-        int, Option(value=0, check=integer, words="N", parse=lambda w: int(w[0]), of_tables=True)
+        int, Option(value=0, check=integer, words="N", parse=_parse_one, of_tables=True)
     ]
     encoding: Annotated[str | None, Option(words="NAME")]
     format: Annotated[str | None, Option(words="NAME")]

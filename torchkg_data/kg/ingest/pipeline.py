@@ -1,6 +1,6 @@
-"""Runs the four stages. Every way to make a graph, or to look rows up in one, goes through `run`.
+"""Runs the four stages: `locate`, `read`, `number` and `finish`. Each has a module of its name.
 
-The stages are `locate`, `read`, `number` and `finish`, and each has a module of that name.
+A route into a graph is a function here that locates its input, and has `run` do the rest.
 """
 
 import os
@@ -69,8 +69,10 @@ def run(contents: Contents, work: Workspace, start: GraphData | None = None) -> 
         drafts = [_draft(contents, work)]
         # A file of false triples has no say in the ids, so it is numbered after the others.
         for false in contents.negatives:
-            extra, rows_hold = drafts[0].graph.extra["train"], drafts[0].rows_hold
-            false = replace(false, earlier_extra=extra, rows_hold=rows_hold)
+            rows_hold = contents.rows_hold if all(drafts[0].were_ids) else "labels"
+            false = replace(
+                false, earlier_extra=drafts[0].graph.extra["train"], rows_hold=rows_hold
+            )
             drafts.append(_draft(false.with_ids_of(drafts[-1].graph), work))
         return finish(drafts, work, start)
 

@@ -50,7 +50,7 @@ def fields_at(table: Table, rows: NDArray[Any]) -> dict[int, list[Any]]:
     return fields
 
 
-def codes_of(blocks: Iterable[Any]) -> tuple[NDArray[Any], Any]:
+def coded_text(blocks: Iterable[Any]) -> tuple[NDArray[Any], Any]:
     """Return a code for each row of some blocks of text, and the text of each code."""
     import pyarrow as pa
 

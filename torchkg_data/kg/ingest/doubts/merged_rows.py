@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torchkg_data.errors import Advice, warn
 from torchkg_data.kg.ingest.doubts.evidence import Column, Evidence
 from torchkg_data.kg.ingest.doubts.left_out import (
-    codes_of,
+    coded_text,
     fields_at,
     first_clash,
     numbers_rows,
@@ -39,7 +39,7 @@ def _warn_of_merging(columns: dict[Any, Column], entities: int, relations: int) 
     for name, column in columns.items():
         if not (parts := [(one.table, at) for one, at in column if one.table in fields]):
             continue
-        codes, values = codes_of(block for table, at in parts for block in fields[table][at])
+        codes, values = coded_text(block for table, at in parts for block in fields[table][at])
         own = np.concatenate([keys[table][rows[table]] for table, _ in parts])
         if (clash := first_clash(own, codes)) is None:
             continue

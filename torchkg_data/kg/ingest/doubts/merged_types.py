@@ -9,7 +9,7 @@ from torchkg_data.kg.columns import role_of, words_of
 from torchkg_data.kg.ingest.doubts.evidence import Column, Evidence
 from torchkg_data.kg.ingest.doubts.left_out import (
     TYPE_WORDS,
-    codes_of,
+    coded_text,
     fields_at,
     first_clash,
     shown,
@@ -28,7 +28,7 @@ def check(evidence: Evidence) -> None:
         return
     parts = [(one, at, end) for name, end in typed.items() for one, at in columns[name]]
     ids = np.concatenate([one.triples[:, end] for one, _, end in parts])
-    codes, types = codes_of(
+    codes, types = coded_text(
         block
         for one, at, _ in parts
         for block in (

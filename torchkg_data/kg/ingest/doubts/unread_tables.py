@@ -27,7 +27,8 @@ _MOST_NAMED = 10
 
 
 def check(evidence: Evidence) -> None:
-    if not (found := evidence.contents.folder) or found.source.options["files"] is not None:
+    found = evidence.contents.folder
+    if not found or any(split in (found.source.options["files"] or ()) for split in SPLITS):
         return
     if evidence.contents.has_own_ids:
         _warn_of_absent_splits(found.source, [s for s in SPLITS if s not in found.files])

@@ -17,7 +17,7 @@ cdef extern from "kg/id_text.hpp" namespace "tkd" nogil:
 cdef extern from "kg/id_map_text.hpp" namespace "tkd" nogil:
     ctypedef struct MapForm:
         uint8_t separator
-        bint label_first, quoted, mixed
+        bint label_first, quoted, wide, mixed
 
     Parsed native_map "tkd::parse_map"(const uint8_t*, uint64_t, MapForm, int32_t*, int64_t*, uint8_t*)
 
@@ -54,12 +54,15 @@ def parse_triples(const uint8_t[::1] text not None):
     return triples[:parsed.rows], parsed.consumed
 
 
-def parse_map(const uint8_t[::1] text not None, uint8_t separator, bint label_first, bint quoted, bint mixed):
+def parse_map(
+    const uint8_t[::1] text not None, uint8_t separator, bint label_first, bint quoted, bint wide, bint mixed
+):
     """Parse lines of a label and an id into the ids, the labels' lengths, and the labels' joined bytes."""
     if separator not in b"\t,;| ":
         raise ValueError("the separator must be a tab, a comma, a semicolon, a bar or a space")
     cdef MapForm form
-    form.separator, form.label_first, form.quoted, form.mixed = separator, label_first, quoted, mixed
+    form.separator, form.label_first = separator, label_first
+    form.quoted, form.wide, form.mixed = quoted, wide, mixed
     cdef Py_ssize_t lines = count_lines(text) + 1
     ids, lengths = np.empty(lines, np.int32), np.empty(lines, np.int64)
     labels = np.empty(text.shape[0] + 1, np.uint8)

@@ -87,8 +87,7 @@ def parsed_map(source: Source, label_first: bool | None = None) -> IdMap:
         except DataError as error:
             errors.append(error)
             continue
-        is_usual = form.label_first == label_first or rows.ids.max() < len(rows.ids)
-        if (score := (rows.ids_in_range(), is_usual)) > best_score or best is None:
+        if (score := (rows.ids_in_range(), bool(rows.ids.min() == 0))) > best_score or best is None:
             best, best_score = rows, score
         if score == (len(rows.ids), True):
             break
@@ -101,9 +100,10 @@ class _Form(NamedTuple):
     separator: str
     label_first: bool
     quoted: bool = False  # The header shows that quotes enclose fields.
+    wide: bool = False  # The header shows that further fields follow the two.
 
     def parse(self, text: bytes, mixed: bool = True) -> tuple[Any, int]:
-        return parse_map(text, ord(self.separator), self.label_first, self.quoted, mixed)
+        return parse_map(text, ord(self.separator), self.label_first, self.quoted, self.wide, mixed)
 
     def fitting_bytes(self, text: bytes) -> int:
         return self.parse(text, mixed=False)[1]
@@ -135,8 +135,16 @@ class _Rows(NamedTuple):
 def _likeliest_forms(file: IdFile, label_first: bool) -> list[_Form]:
     """Return the forms that fit most of the first lines. The very first may be no row."""
     text = b"".join(line + b"\n" for _, line in file.top[len(file.top) > 1 :])
-    orders = label_first, not label_first
-    forms = itertools.starmap(_Form, itertools.product(_SEPARATORS, orders))
+    header = file.top[0][1].decode() if _starts_with_header(file) else ""
+    forms = (
+        _Form(
+            mark,
+            order,
+            header.startswith('"'),
+            mark != " " and mark in header.strip(mark).partition(mark)[2],
+        )
+        for mark, order in itertools.product(_SEPARATORS, (label_first, not label_first))
+    )
     fits = {form: form.fitting_bytes(text) for form in forms}
     likeliest = [form for form, size in fits.items() if size == max(fits.values())]
     if not max(fits.values()) and file.top:  # The first line then shows what the second lacks.
@@ -144,20 +152,17 @@ def _likeliest_forms(file: IdFile, label_first: bool) -> list[_Form]:
     return likeliest
 
 
+def _starts_with_header(file: IdFile) -> bool:
+    """A header has one of the usual words, and no field that is a number."""
+    words = (
+        set(re.findall(rb"[a-z]+|\b[0-9]+\b", file.top[0][1].lower())) if file.top[1:] else set()
+    )
+    return bool(words & _HEADER_WORDS) and not any(map(bytes.isdigit, words))
+
+
 def _rows(file: IdFile, form: _Form) -> _Rows:
-    if file.top and not form.fitting_bytes((first := file.top[0][1]) + b"\n"):
-        is_header = len(file.top) > 1 and not form.parse(first + b"\n")[1]
-        is_header = is_header and bool(_HEADER_WORDS & set(re.findall(b"[a-z]+", first.lower())))
-        width = sum(map(bool, first.split(form.separator.encode())))
-        if is_header and width > 2 and form.separator not in "\t ":
-            problem = (
-                f"there are {width} columns, and the others would be taken for part of the label"
-            )
-            raise file.error(
-                file.top[0][0], f"{problem}. Remove them, or separate the fields by tabs"
-            )
-        file.skips_first = is_header or file.stated is not None
-        form = form._replace(quoted=is_header and first.startswith(b'"'))
+    is_count = file.stated is not None and not form.fitting_bytes(file.top[0][1] + b"\n")
+    file.skips_first = is_count or _starts_with_header(file)
     ids, lengths, texts = zip(
         *file.parse(form.parse, form.explain, file.source.progress), strict=True
     )

@@ -56,7 +56,7 @@ def _edge_files(folder: Source) -> list[Source]:
 
 def _edges(source: Source, progress: bool) -> Iterator[tuple[int, dict[str, Any]]]:
     """Give every edge the same keys, because an edge in JSON has only the keys that it needs."""
-    roles = source.roles
+    roles = source.roles.fitted([*_TRIPLE, *re.findall(r'"([^"]+)"\s*:', source.first_statement)])
     asked = [str(key) for key in (*(roles.columns or ()), *roles.beside.values())]
     keys, unseen = dict.fromkeys([*_TRIPLE, "negated", *asked]), set(asked)
     unseen -= {str(roles.beside.get(role)) for role in roles.optional}

@@ -16,8 +16,7 @@ class RDFSyntax(TableFormat):
     has_columns = False
 
     def recognises(self, source: Source) -> bool:
-        has_roles = source.roles.columns or source.roles.beside
-        if source.listing is not None or has_roles or options_of_tables(source.options):
+        if source.listing is not None or source.roles.columns or options_of_tables(source.options):
             return False
         if self.is_named(source.path) and not _is_table(source):
             return True
