@@ -85,6 +85,15 @@ def text_blocks(
         raise DataError(f"{path}, line {line}: {error}") from None
 
 
+def from_line(blocks: Iterator[TextBlock], first_line: int) -> Iterator[TextBlock]:
+    """Drop the lines before `first_line`, such as a title or a header."""
+    for block in blocks:
+        if (before := first_line - block.first_line) <= 0:
+            yield block
+        elif rest := b"".join(block.text.split(b"\n", before)[before:]):
+            yield TextBlock(rest, first_line)
+
+
 def numbered_lines(
     path: str, *, encoding: str | None = None, progress: bool = False
 ) -> Iterator[tuple[int, str]]:

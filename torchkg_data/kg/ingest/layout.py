@@ -98,21 +98,21 @@ def later_roles(graph: GraphData, given: Arguments, *, in_memory: bool, whole: b
 
     Unless the `whole` rows are wanted, only the columns that name the triple are read.
     """
-    asked = set(Roles.of(checked_options(given)).beside.values())
+    asked = Roles.of(checked_options(given))
 
     def roles(stored: Arguments) -> Roles:
         own = {
             name: value for name, value in stored.items() if whole or name in ("columns", "types")
         }
-        if not asked.isdisjoint(own.get("columns") or ()):
+        if not set(asked.beside.values()).isdisjoint(own.get("columns") or ()):
             del own["columns"]
         found = Roles.of(checked_options({**own, **given}))
         return replace(found, optional=frozenset({TRUTH} - given.keys()))
 
     width, positions = _exported_positions(graph)
     # The labels of a typed graph may also come whole, as in "gene::TP53".
-    by_names = [roles(exported_names(graph)), *[roles({})] * (not whole)]
-    by_width, columns = [(width, roles(positions))], roles({}).columns
+    by_names = [roles(exported_names(graph)), *([] if whole else [roles({})])]
+    by_width, columns = [(width, roles(positions))], asked.columns
     try:
         # Three labels in memory are (head, relation, tail), whatever the order of the first file.
         if (layout := graph.layout) and (layout["width"] > 3 or not in_memory):

@@ -43,17 +43,17 @@ def extended(old: GraphData, new: GraphData, name: str) -> tuple[GraphData, Fact
         raise ValueError("new rows must have just the times, types and extra columns of the graph")
     moved, new = _on_common_times(old, new, name)
     _warn_of_moved_times(old.times, moved.times)
-    grown = (
-        _with_inverses_in_step(moved, new, name) if has_inverses(old) else merged(moved, new, name)
-    )
     added = [*map(new.facts, SPLITS), *new.negatives.values()]
     if has_inverses(old):
-        added.append(_forward(new.facts(), len(old.relations) // 2))
+        added.append(forward := _forward(new.facts(), len(old.relations) // 2))
+        grown = _with_inverses_in_step(moved, new.with_facts({"train": forward}), name)
+    else:
+        grown = merged(moved, new, name)
     return grown, concatenated([facts.without_extra() for facts in added])
 
 
 def _with_inverses_in_step(old: GraphData, new: GraphData, name: str) -> GraphData:
-    """Merge so that the second half of train goes on mirroring the first."""
+    """Merge forward facts so that the second half of train goes on mirroring the first."""
     if len(new.relations) > len(old.relations):
         raise ValueError(
             f"the new relation {new.relations.label(len(old.relations))!r} would change the ids of "
@@ -63,7 +63,7 @@ def _with_inverses_in_step(old: GraphData, new: GraphData, name: str) -> GraphDa
         return merged(old, new, name)
     known, count = old.facts(), len(old.relations) // 2
     old = old.with_facts({"train": known.take(known.triples[:, RELATION] < count)})
-    half = merged(old, new.with_facts({"train": _forward(new.facts(), count)}), name)
+    half = merged(old, new, name)
     return half.with_facts({"train": concatenated([half.facts(), inverted(half.facts(), count)])})
 
 

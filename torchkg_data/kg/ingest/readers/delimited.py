@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from operator import itemgetter
 from typing import Any
 
-from torchkg_data._io.text import TextBlock, excerpt, text_blocks
+from torchkg_data._io.text import TextBlock, excerpt, from_line, text_blocks
 from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.ingest.readers.base import TableFormat
 from torchkg_data.kg.ingest.readers.dialect import (
@@ -73,11 +73,8 @@ class DelimitedTable(RowTable):
             yield block
 
     def _texts(self, progress: bool) -> Iterator[TextBlock]:
-        for block in text_blocks(self.name, encoding=self._encoding, progress=progress):
-            if (before := self._dialect.first_line - block.first_line) <= 0:
-                yield block
-            elif rest := b"".join(block.text.split(b"\n", before)[before:]):
-                yield TextBlock(rest, self._dialect.first_line)
+        blocks = text_blocks(self.name, encoding=self._encoding, progress=progress)
+        return from_line(blocks, self._dialect.first_line)
 
     def _all_rows(self, progress: bool) -> Iterator[NumberedRow]:
         texts = self._texts(progress)

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 
 from torchkg_data._io.opening import is_url
 from torchkg_data._io.signatures import other_kind
-from torchkg_data._io.text import MAX_LINE_LENGTH, TextBlock, excerpt, text_blocks
+from torchkg_data._io.text import MAX_LINE_LENGTH, TextBlock, excerpt, from_line, text_blocks
 from torchkg_data._runtime.progress import progress_bar
 from torchkg_data._runtime.threads import thread_count
 from torchkg_data.errors import DataError
@@ -88,10 +88,7 @@ class IdFile:
         return self.top[0][0] if self.skips_first else 0
 
     def _in_order(self, parser: Parser, explain: Callable[[str], str], bar: bool) -> Iterator[Any]:
-        for block in self._blocks(bar):
-            if (before := self._skipped_lines + 1 - block.first_line) > 0:
-                rest = b"".join(block.text.split(b"\n", before)[before:])
-                block = TextBlock(rest, self._skipped_lines + 1)
+        for block in from_line(self._blocks(bar), self._skipped_lines + 1):
             part, consumed = parser(block.text)
             if consumed < len(block.text):
                 number, line = block.line_at(consumed)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from torchkg_data._runtime.arguments import as_list
 from torchkg_data.errors import DataError
 from torchkg_data.kg.columns import column_names, take_columns
 from torchkg_data.kg.ingest.readers.values import ValueTable
@@ -33,7 +34,7 @@ class MemoryTable(ValueTable):
             self._take = lambda positions: [table[:, at] for at in positions]
             self._columns = self._take(self.choose(range(table.shape[1])))
         else:
-            rows = table.tolist() if hasattr(table, "tolist") else list(table)
+            rows = as_list(table)
             if rows and hasattr(rows[0], "iloc"):
                 rows = [row.to_dict() for row in rows]
             self._take, self._columns = partial(self.fields_of, rows), self.columns_of(rows)
