@@ -173,7 +173,7 @@ class KnowledgeGraph(GraphView):
         *,
         by: Literal["time"] | None = None,
         relations: Any = None,
-        keep_pairs: bool = False,
+        keep_pairs: bool | None = None,
         seed: int = 0,
         progress: bool = True,
     ) -> "KnowledgeGraph":
@@ -195,7 +195,7 @@ class KnowledgeGraph(GraphView):
             raise ValueError(f"call split before with_inverses: {leak}")
         self._warn_of_inverses(leak)
         by_time = choice("by", by, ("time", None)) == "time"
-        keep_pairs = flag("keep_pairs", keep_pairs)
+        keep_pairs = None if keep_pairs is None else flag("keep_pairs", keep_pairs)
         options = splitting.SplitOptions(
             valid, test, seed_value(seed), by_time, relations, keep_pairs
         )

@@ -29,7 +29,7 @@ class SplitOptions:
     seed: int
     by_time: bool
     relations: Any
-    keep_pairs: bool
+    keep_pairs: bool | None
 
 
 def split(data: GraphData, options: SplitOptions, bar: ProgressBar) -> GraphData:
@@ -120,7 +120,7 @@ def _at_random(
         total = int(may_leave.sum())
         raise ValueError(
             f"{wanted:,} triples cannot be held out while every entity and relation stays in "
-            f"train{', and each pair in one split' * options.keep_pairs}. This graph can give "
+            f"train{', and each pair in one split' * bool(options.keep_pairs)}. This graph can give "
             f"{len(spare):,} of its {total:,}: a share of "
             f"{len(spare) * 10_000 // total / 10_000} for valid and test together"
         )
