@@ -117,7 +117,11 @@ def test_unverified_damage_gives_batches_or_a_data_error(path):
         for options in ({"neg_rel": 1}, {"pools": "train", "degree_power": 1}):
             refused += 1
             with contextlib.suppress(tkd.DataError):
-                list(tkd.NormalSamplingDataset(tkd.KnowledgeGraph.load(path), 99, **options))
+                list(
+                    tkd.NormalSamplingDataset(
+                        tkd.KnowledgeGraph.load(path, verify=False), 99, **options
+                    )
+                )
                 refused -= 1
     assert 0 < refused < 600
 

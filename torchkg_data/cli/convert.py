@@ -20,7 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--split-by", choices=["time"], help="hold out the latest facts")
     parser.add_argument("--split-relations", nargs="+", metavar="LABEL", help="hold out only these")
-    parser.add_argument("--keep-pairs", action="store_true", help="split no pair of entities")
+    parser.add_argument(
+        "--keep-pairs",
+        action=argparse.BooleanOptionalAction,
+        help="split no pair of entities; by default, only a triple and its mirror stay together",
+    )
     parser.add_argument("--seed", type=int, default=0, help="the seed of the split")
     parser.add_argument("--inverses", action="store_true", help="add reciprocal relations")
     parser.add_argument(
@@ -37,7 +41,7 @@ def run(flags: argparse.Namespace) -> None:
     if not flags.to and (flags.target.endswith("/") or format not in WRITERS):
         raise ValueError(f"pass --to, to say in which format {flags.target} is to be written")
     how = {"by": flags.split_by, "relations": flags.split_relations, "keep_pairs": flags.keep_pairs}
-    if any(how.values()) and not flags.split:
+    if any(value is not None for value in how.values()) and not flags.split:
         raise ValueError("pass --split, with the shares to hold out")
     if flags.memory or flags.temp_dir:
         return _build(flags, format)

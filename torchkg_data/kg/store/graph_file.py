@@ -66,7 +66,7 @@ def holds(path: str, fingerprint: str) -> bool:
         return False
 
 
-def load(path: str, verify: bool, progress: bool, expected: str | None = None) -> GraphData:
+def load(path: str, verify: bool | None, progress: bool, expected: str | None = None) -> GraphData:
     """Map a saved graph. `expected` is the fingerprint that the file had at an earlier load."""
     path = absolute(path)
     facts, arrays, fingerprint = array_file.read(path, verify=verify, progress=progress)
