@@ -23,7 +23,8 @@ _DAMAGED = "the saved graph is damaged"
 class GraphData:
     """The splits and the labels of a graph, with indexes and digests that are made on first use.
 
-    Once a graph is finished, its training triples are distinct and its arrays are read-only.
+    Once a graph is finished, its arrays are read-only. A training fact then has several rows only
+    if their extra values differ, and `repeats="keep"` was asked for.
     """
 
     splits: dict[str, Triples]

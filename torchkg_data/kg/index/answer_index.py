@@ -60,7 +60,7 @@ def header_words(shift: int) -> int:
 def build_index(
     facts: Facts, columns: tuple[int, ...], entities: int, relations: int, *, progress: bool
 ) -> AnswerIndex:
-    """Index distinct facts, either for the head and tail columns or for the relation column.
+    """Index facts, either for the head and tail columns or for the relation column.
 
     A fact's time is part of its queries. The sampler reaches a query's answers by the fact's row,
     so it filters at that time without knowing of times.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from torchkg_data.errors import DataError, advising, warn
+from torchkg_data.errors import Advice, DataError, advising, warn
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.facts import Facts, concatenated
 from torchkg_data.kg.index.answer_index import without_repeats
@@ -12,6 +12,7 @@ from torchkg_data.kg.index.overlap import are_among
 from torchkg_data.kg.ingest import doubts
 from torchkg_data.kg.ingest.draft import Draft
 from torchkg_data.kg.ingest.merging import extended, merged
+from torchkg_data.kg.ingest.repeats import settled
 from torchkg_data.kg.ingest.workspace.base import Workspace
 from torchkg_data.kg.triples import COLUMNS, RELATION, SPLITS, first_out_of_range
 
@@ -26,15 +27,16 @@ def finish(drafts: Sequence[Draft], work: Workspace, start: GraphData | None) ->
     for draft in drafts:
         check_ranges(draft)
     doubts.review(first, work)
-    graph, added = first.graph, None
+    graph, added, are_old = first.graph, None, None
     for false in (draft for draft in drafts[1:] if draft.tables):
         with advising(*false.contents.advice):
             graph = merged(graph, false.graph, false.tables[0].table.name)
     if start is not None:
-        graph, added = extended(start, graph, first.tables[0].table.name)
-    graph = work.without_repeats(graph)
-    _report_contradictions(graph, work, added)
-    _report_leaks(graph, work, added)
+        graph, added, are_old = extended(start, first)
+    graph = settled(graph, first, work, are_old)
+    _refuse_contradictions(graph, drafts, work, added)
+    if start is None:
+        _report_leaks(graph, work)
     return graph
 
 
@@ -60,35 +62,48 @@ def check_ranges(draft: Draft) -> None:
         raise DataError(problem, *table.explain_range(triples, *sizes), *contents.advice)
 
 
-def _report_contradictions(graph: GraphData, work: Workspace, added: Facts | None) -> None:
+def _refuse_contradictions(
+    graph: GraphData, drafts: Sequence[Draft], work: Workspace, added: Facts | None
+) -> None:
+    """If rows were `added` to a graph, its older facts have been settled before."""
+    if drafts[0].contents.options["repeats"] == "keep":
+        return
     false = list(graph.negatives.values())
-    if both := _distinct([work.shared_facts(graph, split, false) for split in SPLITS], added):
-        warn(
-            f"the triple {_least(graph, both)} is marked as true in one row, and as false in "
-            f"another ({len(both):,} in all). It is in the graph, and in its negatives"
-        )
+    both = _distinct([work.shared_facts(graph, split, false) for split in SPLITS])
+    if both and added is not None:
+        both = both.take(are_among(both, added))
+    if not both:
+        return
+    fact = _least(both)
+    draft = next((one for one in drafts[1:] if _denies(one, fact)), drafts[0])
+    problem = (
+        f"{draft.last_place_of(graph, fact)}: the triple {graph.describe(fact.triples[0])} is "
+        f"marked as true in one row, and as false in another ({len(both):,} in all)"
+    )
+    keep = Advice("To have it both in the graph and in its negatives, pass {}", repeats="keep")
+    raise DataError(problem, Advice("Remove the wrong row"), *draft.contents.advice, keep)
 
 
-def _report_leaks(graph: GraphData, work: Workspace, added: Facts | None) -> None:
+def _denies(draft: Draft, fact: Facts) -> bool:
+    triple = Facts(fact.triples)
+    return any(are_among(triple, Facts(one.triples))[0] for one in draft.tables)
+
+
+def _report_leaks(graph: GraphData, work: Workspace) -> None:
+    """Published splits have such triples, and a score on them is comparable only if they stay."""
     held_out = [graph.facts("valid"), graph.facts("test")]
-    if both := _distinct([work.shared_facts(graph, "train", held_out)], added):
+    if both := _distinct([work.shared_facts(graph, "train", held_out)]):
         warn(
-            f"the triple {_least(graph, both)} is both in train and held out ({len(both):,} in "
-            "all), so the held-out scores will be too high"
+            f"the triple {graph.describe(_least(both).triples[0])} is both in train and held out "
+            f"({len(both):,} in all), so the held-out scores will be too high"
         )
 
 
-def _distinct(parts: list[Facts], added: Facts | None) -> Facts | None:
-    """Join some facts. If rows were `added` to a graph, its older facts have been reported."""
-    if not any(parts):
-        return None
-    facts = without_repeats(concatenated(parts), progress=False)
-    return facts if added is None else facts.take(are_among(facts, added))
+def _distinct(parts: list[Facts]) -> Facts | None:
+    return without_repeats(concatenated(parts), progress=False) if any(parts) else None
 
 
-def _least(graph: GraphData, facts: Facts) -> str:
-    """Show the triple with the least ids, which does not depend on the workspace."""
-    triples = facts.triples
-    for column in range(3):
-        triples = triples[triples[:, column] == np.min(triples[:, column])]
-    return graph.describe(triples[0])
+def _least(facts: Facts) -> Facts:
+    """Return the fact with the least ids, which does not depend on the workspace."""
+    times = [] if facts.times is None else [facts.times]
+    return facts.take(np.lexsort([*times, *facts.triples.T[::-1]])[:1])

@@ -4,10 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from torchkg_data.errors import DataError, warn
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.facts import Facts, concatenated
+from torchkg_data.kg.index.overlap import are_among
+from torchkg_data.kg.ingest.draft import Draft
 from torchkg_data.kg.inverses import has_inverses, inverted
 from torchkg_data.kg.triples import RELATION, SPLITS
 
@@ -35,21 +38,55 @@ def merged(old: GraphData, new: GraphData, name: str) -> GraphData:
     )
 
 
-def extended(old: GraphData, new: GraphData, name: str) -> tuple[GraphData, Facts]:
-    """Add rows to a finished graph. Also return the facts that were added, true and false."""
+def extended(old: GraphData, draft: Draft) -> tuple[GraphData, Facts, NDArray[np.bool_]]:
+    """Add rows to a finished graph.
+
+    Also return the facts that were added, true and false, and a mark on each old row of train.
+    """
+    new, name = draft.graph, draft.tables[0].table.name
     extra = max(map(len, new.extra.values()))
     has_columns = (old.times is not None, old.types is not None, len(old.extra["train"]))
     if (new.times is not None, new.types is not None, extra) != has_columns:
         raise ValueError("new rows must have just the times, types and extra columns of the graph")
     moved, new = _on_common_times(old, new, name)
-    _warn_of_moved_times(old.times, moved.times)
+    if not draft.contents.options.get("move_times"):
+        _refuse_moved_times(old.times, moved.times, name)
+    count = len(old.relations) // 2 if has_inverses(old) else None
+    if count:
+        new = new.with_facts({"train": _forward(new.facts(), count)})
+    moved, new = _without_leaks(moved, new, draft, count)
     added = [*map(new.facts, SPLITS), *new.negatives.values()]
-    if has_inverses(old):
-        added.append(forward := _forward(new.facts(), len(old.relations) // 2))
-        grown = _with_inverses_in_step(moved, new.with_facts({"train": forward}), name)
+    if count:
+        added.append(inverted(new.facts(), count))
+    grown = (_with_inverses_in_step if count else merged)(moved, new, name)
+    if count and new.facts():
+        known = np.count_nonzero(old.train[:, RELATION] < count)
+        are_old = np.tile(np.arange(len(grown.train) // 2) < known, 2)
     else:
-        grown = merged(moved, new, name)
-    return grown, concatenated([facts.without_extra() for facts in added])
+        are_old = np.arange(len(grown.train)) < len(old.train)
+    return grown, concatenated([facts.without_extra() for facts in added]), are_old
+
+
+def _without_leaks(
+    old: GraphData, new: GraphData, draft: Draft, inverses: int | None
+) -> tuple[GraphData, GraphData]:
+    """Refuse a new row that would put a fact both in train and in a held-out split, or drop it."""
+    held_out = [own.facts(split).without_extra() for own in (old, new) for split in SPLITS[1:]]
+    hidden = _forward(concatenated(held_out), inverses) if inverses else concatenated(held_out)
+    kept, dropped = {}, 0
+    for split in SPLITS:
+        facts = new.facts(split)
+        if not (leaks := are_among(facts, hidden if split == "train" else old.facts())).any():
+            continue
+        if draft.contents.options["repeats"] not in ("first", "last"):
+            fact = facts.take(np.flatnonzero(leaks)[:1])
+            raise DataError(
+                f"{draft.last_place_of(new, fact)}: the triple {new.describe(fact.triples[0])} "
+                f"would be both in train and held out ({leaks.sum():,} in all)",
+                Advice("To leave such facts in the split that has them, pass {}", repeats="first"),
+            )
+        kept[split], dropped = facts.take(~leaks), dropped + int(leaks.sum())
+    return replace(old, duplicates=old.duplicates + dropped), new.with_facts(kept)
 
 
 def _with_inverses_in_step(old: GraphData, new: GraphData, name: str) -> GraphData:
@@ -97,10 +134,14 @@ def _on_common_times(old: GraphData, new: GraphData, name: str) -> tuple[GraphDa
     return on_all_times(old, old.times), on_all_times(new, new.times)
 
 
-def _warn_of_moved_times(before: Any, after: Any) -> None:
+def _refuse_moved_times(before: Any, after: Any, name: str) -> None:
     if before is not None and len(moved := np.flatnonzero(before != after[: len(before)])):
-        warn(
-            f"the new time {after[moved[0]]} comes before the graph's last time. Times stay "
-            f"in order, so {len(before) - moved[0]:,} of them have new ids. The old time i "
-            "is now np.searchsorted(new.times, old.times)[i]"
+        raise DataError(
+            f"{name}: the new time {after[moved[0]]} comes before the graph's last time. Times "
+            f"stay in order, so {len(before) - moved[0]:,} of them would get new ids, which a "
+            "trained model does not know",
+            Advice(
+                "To let the old time i become np.searchsorted(new.times, old.times)[i], pass {}",
+                move_times=True,
+            ),
         )

@@ -6,7 +6,7 @@ all come from here. The first sentence of an option's description is also the he
 
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import Annotated, Any, TypedDict, cast
+from typing import Annotated, Any, Literal, TypedDict, cast
 
 from torchkg_data._runtime.arguments import choice, flag, integer
 from torchkg_data._runtime.options import Default
@@ -70,6 +70,10 @@ def _delimiter(name: str, value: Any) -> Any:
     return choice(name, value, (*DELIMITERS, "|", None))
 
 
+def _repeats(name: str, value: Any) -> Any:
+    return choice(name, value, ("first", "last", "keep", None))
+
+
 def _files(name: str, value: Any) -> Any:
     if not isinstance(value, Mapping):
         example = {"train": ["train.txt", "facts.txt"]}
@@ -113,8 +117,11 @@ class TableOptions(TypedDict, total=False):
         types: The columns of the head's type and of the tail's. An entity's label is then its type
             and its name, as in "gene::TP53".
         truth: A column in which -1, 0 or false marks a false triple. Such rows go to `negatives`.
-        extra: More columns to keep. Of repeated rows, the first gives the values.
-        ids: Keep the table's own ids, and follow any maps beside it, such as entity2id.txt.
+        extra: More columns to keep.
+        repeats: Which training rows stay if one fact has several with other values: the "first",
+            the "last", or with "keep" all of them. By default, such rows are a `DataError`.
+        ids: Whether to keep the table's own ids, and follow any maps beside it, such as
+            entity2id.txt. By default, whole numbers are ids if such a map names them.
     """
 
     columns: Annotated[
@@ -131,7 +138,10 @@ class TableOptions(TypedDict, total=False):
         list[int | str] | tuple[int | str, ...],  # LightningCLI can append only to a list.
         Option(value=(), check=_columns, words="COLUMN ...", parse=_parse_columns, of_tables=True),
     ]
-    ids: Annotated[bool, _SWITCH]
+    repeats: Annotated[
+        Literal["first", "last", "keep"] | None, Option(check=_repeats, words="first|last|keep")
+    ]
+    ids: Annotated[bool | None, Option(check=flag)]
 
 
 class LabelOptions(TableOptions, total=False):

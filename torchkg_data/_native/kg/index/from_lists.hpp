@@ -11,7 +11,7 @@
 
 namespace tkd {
 
-// Calls visit(edges) with the edges of each query of the entities `first` to `end - 1`. The facts must be distinct.
+// Calls visit(edges) with the edges of each query of the entities `first` to `end - 1`.
 template <class Visit>
 void for_each_query(const Adjacency& lists, uint32_t first, uint32_t end, Visit visit) {
     std::vector<Edge> by_time;
@@ -34,6 +34,13 @@ void for_each_query(const Adjacency& lists, uint32_t first, uint32_t end, Visit 
     }
 }
 
+// A fact may be in several rows, whose edges lie side by side.
+inline uint32_t distinct_answers(EdgeList answers) {
+    uint32_t count = 1;
+    for (uint32_t i = 1; i < answers.size; ++i) count += answers.first[i].other != answers.first[i - 1].other;
+    return count;
+}
+
 struct IndexSizes {
     uint64_t words[kMaxLinkShift + 1];  // The words of all groups, for each shift of the links.
     uint64_t grouped;                   // The triples whose query has several answers.
@@ -45,11 +52,12 @@ inline void measure_groups(const Adjacency& lists, uint32_t first, uint32_t end,
                            IndexSizes& sizes) {
     for_each_query(lists, first, end, [&](EdgeList answers) {
         ++queries[std::min(answers.first->relation, relations - 1)];
-        if (answers.size == 1) return;
+        const uint32_t count = distinct_answers(answers);
+        if (count == 1) return;
         for (uint32_t shift = 0; shift <= kMaxLinkShift; ++shift)
-            sizes.words[shift] += group_words(answers.size, lists.entities, shift);
+            sizes.words[shift] += group_words(count, lists.entities, shift);
         sizes.grouped += answers.size;
-        sizes.largest_group = std::max(sizes.largest_group, answers.size);
+        sizes.largest_group = std::max(sizes.largest_group, count);
     });
 }
 
@@ -64,13 +72,17 @@ struct GroupWriter {
 
 inline void write_groups(const Adjacency& lists, uint32_t first, uint32_t end, GroupWriter& out) {
     for_each_query(lists, first, end, [&](EdgeList answers) {
-        if (answers.size == 1) return;
-        const uint64_t size = group_words(answers.size, lists.entities, out.shift);
+        const uint32_t count = distinct_answers(answers);
+        if (count == 1) return;
+        const uint64_t size = group_words(count, lists.entities, out.shift);
         if (out.used + size > out.capacity || out.links_used + answers.size > out.link_capacity)
             throw std::invalid_argument("the groups do not fit the sizes that were measured");
-        write_group(out.words + out.used, answers.size, lists.entities, [&](uint32_t i) {
-            out.links[out.links_used++] = uint64_t(answers.first[i].row) << 32 | out.used >> out.shift;
-            return answers.first[i].other;
+        const Edge* next = answers.begin();
+        write_group(out.words + out.used, count, lists.entities, [&](uint32_t) {
+            const uint32_t answer = next->other;
+            do out.links[out.links_used++] = uint64_t(next->row) << 32 | out.used >> out.shift;
+            while (++next < answers.end() && next->other == answer);
+            return answer;
         });
         out.used += size;
     });

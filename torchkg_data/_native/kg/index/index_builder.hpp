@@ -43,14 +43,23 @@ struct IndexDraft {
     uint32_t largest_group;
 };
 
-// Appends the groups of the current pass. The triples must be distinct.
+// A triple may be in several rows, which lie side by side in its group.
+inline uint32_t distinct_answers(const Entry* group, uint32_t rows) {
+    uint32_t count = 1;
+    for (uint32_t i = 1; i < rows; ++i) count += Grouping::answer_of(group[i]) != Grouping::answer_of(group[i - 1]);
+    return count;
+}
+
+// Appends the groups of the current pass.
 inline void append_groups(const Grouping& grouping, IndexDraft& draft) {
     std::vector<uint64_t> starts(grouping.buckets() + 1);
     std::vector<uint32_t> largest(grouping.buckets());
     grouping.parallel().for_each(grouping.buckets(), [&](uint32_t bucket) {
         uint64_t words = 0;
         uint32_t most = 0;
-        grouping.for_each_group(bucket, [&](const Entry*, uint32_t count) {
+        grouping.for_each_group(bucket, [&](const Entry* group, uint32_t rows) {
+            const uint32_t count = distinct_answers(group, rows);
+            if (count == 1) return;
             words += group_words(count, draft.candidates, draft.shift);
             most = std::max(most, count);
         });
@@ -70,12 +79,17 @@ inline void append_groups(const Grouping& grouping, IndexDraft& draft) {
         if (starts[bucket] == starts[bucket + 1]) return;
         uint64_t offset = starts[bucket];
         const Entry* const last = grouping.end_of_groups(bucket) - 1;
-        grouping.for_each_group(bucket, [&](const Entry* group, uint32_t count) {
-            const uint32_t link = uint32_t(offset >> draft.shift);
-            write_group(draft.words + offset, count, draft.candidates, [&](uint32_t i) {
-                draft.links[size_t(group[i].row) * draft.stride] = link;
-                TKD_PREFETCH(draft.links + size_t(std::min(group + i + 24, last)->row) * draft.stride);
-                return Grouping::answer_of(group[i]);
+        grouping.for_each_group(bucket, [&](const Entry* group, uint32_t rows) {
+            const uint32_t count = distinct_answers(group, rows), link = uint32_t(offset >> draft.shift);
+            if (count == 1) return;
+            const Entry *next = group, *const end = group + rows;
+            write_group(draft.words + offset, count, draft.candidates, [&](uint32_t) {
+                const uint32_t answer = Grouping::answer_of(*next);
+                do {
+                    draft.links[size_t(next->row) * draft.stride] = link;
+                    TKD_PREFETCH(draft.links + size_t(std::min(next + 24, last)->row) * draft.stride);
+                } while (++next < end && Grouping::answer_of(*next) == answer);
+                return answer;
             });
             offset += group_words(count, draft.candidates, draft.shift);
         });

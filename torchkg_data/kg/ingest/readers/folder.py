@@ -50,7 +50,7 @@ class FolderOfTables(Format):
         if source.listing is None:
             raise DataError(f"{source.path} is only one file: load the folder that holds it")
         files = _split_files(source, suffix := self._suffix(source))
-        folder, options = _with_listed_columns(source), source.options
+        options = (folder := _with_listed_columns(source)).options
         rows_hold: Literal["labels", "ids", "either"] = "ids" if self.holds_ids else "labels"
         unused = []
         if self.holds_ids or options["ids"]:
@@ -146,6 +146,7 @@ def _with_listed_columns(folder: Source) -> Source:
         # A column that the caller has given a role does not keep the one that it had.
         listed["extra"] = [name for name in listed["extra"] if name not in given]
         unset = {n: listed[n] for n in ("time", "types", "extra") if options.get(n) in (None, ())}
+        unset["repeats"] = options["repeats"] or "keep"  # Each row was a row of the graph.
         return Source(folder.path, checked_options({**options, **unset}), folder.progress)
-    except (ValueError, TypeError, KeyError) as error:
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise DataError(f"{path} does not list the folder's columns ({error})") from None

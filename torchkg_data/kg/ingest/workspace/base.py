@@ -1,7 +1,7 @@
 """The operations whose cost grows with the rows, which each workspace does in its own way."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -82,6 +82,13 @@ class Workspace(ABC):
     @abstractmethod
     def without_repeats(self, graph: GraphData) -> GraphData:
         """Keep the first copy of each training fact, and count the others."""
+
+    @abstractmethod
+    def sorted_facts(self, graph: GraphData) -> Iterator[list[NDArray[Any]]]:
+        """Yield parts of train's columns of ids and of its row numbers, sorted by all of those.
+
+        A fact that has only one row may be left out.
+        """
 
     @abstractmethod
     def shared_facts(self, graph: GraphData, split: str, others: Sequence[Facts]) -> Facts:

@@ -1,7 +1,7 @@
 """The workspace of every load but `KnowledgeGraph.build`: plain arrays in the memory."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from torchkg_data._runtime import huge_pages
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.facts import Facts, concatenated, joined_values, pair_ids
-from torchkg_data.kg.index.answer_index import without_repeats
+from torchkg_data.kg.index.answer_index import mark_repeats, without_repeats
 from torchkg_data.kg.index.overlap import are_among
 from torchkg_data.kg.ingest.table import Block, NumberedTable
 from torchkg_data.kg.ingest.workspace.base import LabelEncoder, Shelf, Workspace
@@ -54,6 +54,14 @@ class MemoryWorkspace(Workspace):
         distinct = without_repeats(graph.facts(), progress=self.progress)
         duplicates = graph.duplicates + len(graph.train) - len(distinct)
         return graph.with_facts({"train": distinct}, duplicates=duplicates)
+
+    def sorted_facts(self, graph: GraphData) -> Iterator[list[NDArray[Any]]]:
+        facts = graph.facts().without_extra()
+        later = facts.take(mark_repeats(facts, progress=False).view(bool))
+        own = facts.take(rows := np.flatnonzero(are_among(facts, later)))
+        columns = [*own.triples.T, *([] if own.times is None else [own.times]), rows]
+        order = np.lexsort(columns[::-1])
+        yield [ids[order] for ids in columns]
 
     def shared_facts(self, graph: GraphData, split: str, others: Sequence[Facts]) -> Facts:
         facts = graph.facts(split).without_extra()
