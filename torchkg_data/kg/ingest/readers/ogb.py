@@ -1,16 +1,12 @@
 """Reads OGB's knowledge graphs, ogbl-biokg and ogbl-wikikg2, from a folder or from their dicts."""
 
-import io
-import pickle
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from torchkg_data._io.opening import open_binary
 from torchkg_data._io.text import numbered_lines
 from torchkg_data.errors import DataError
 from torchkg_data.kg.entity_types import typed_vocabulary
@@ -19,6 +15,7 @@ from torchkg_data.kg.ingest.contents import Contents, IdMap
 from torchkg_data.kg.ingest.options import LoadOptions
 from torchkg_data.kg.ingest.readers.base import Format
 from torchkg_data.kg.ingest.readers.id_maps import read_map
+from torchkg_data.kg.ingest.readers.torch_pickles import read_torch_pickle
 from torchkg_data.kg.ingest.roles import Roles
 from torchkg_data.kg.ingest.source import Source
 from torchkg_data.kg.ingest.table import IdTable
@@ -42,9 +39,9 @@ class OGBFolder(Format):
             problem = "one folder in split/ that holds train.pt or split_dict.pt"
             raise DataError(f"{source.path} should have {problem}, but has {len(found)}")
         if whole := found[0].entry("split_dict.pt"):
-            splits = _unpickled(whole)
+            splits = read_torch_pickle(whole)
         else:
-            splits = {s: _unpickled(at) for s in SPLITS if (at := found[0].entry(f"{s}.pt"))}
+            splits = {s: read_torch_pickle(at) for s in SPLITS if (at := found[0].entry(f"{s}.pt"))}
         known = {kind: from_buffers(count, None) for kind, count in _counts(source).items()}
         relations = None
         for name, path in (_inner(source, "mapping").listing or {}).items():
@@ -165,26 +162,3 @@ def _counts(folder: Source) -> dict[str, int]:
         return dict(zip(kinds, map(int, counts), strict=True))
     except ValueError:
         raise DataError(f"{path}, line 1: expected the numbers of nodes of one graph") from None
-
-
-def _unpickled(path: str) -> Any:
-    """Read a torch pickle that holds only containers, text, tensors and NumPy arrays."""
-    if torch.__version__ < "2.6":
-        raise ImportError("only torch 2.6 or later can read OGB's pickles without running code")
-    makers: Any = [np.empty(0).__reduce__()[0], np.str_().__reduce__()[0]]
-    allowed: Any = [np.ndarray, np.dtype, *(type(np.dtype(code)) for code in "?bBhHiIlLqQefdUO")]
-    allowed += [
-        (f, f"numpy.{core}.multiarray.{f.__name__}") for f in makers for core in ("core", "_core")
-    ]
-    with open_binary(path) as file, torch.serialization.safe_globals(allowed):
-        try:
-            seekable = file if file.seekable() else io.BytesIO(file.read())
-            return torch.load(seekable, map_location="cpu", weights_only=True)
-        except MemoryError:
-            raise
-        except Exception as error:  # A damaged pickle can raise an error of any kind.
-            code = isinstance(error, pickle.UnpicklingError) and re.search(
-                r"GLOBAL (\S+)", str(error)
-            )
-            cause = f"it would run {code[1]}" if code else "it is damaged, or no file of torch.save"
-            raise DataError(f"{path} is not read, because {cause}") from None
