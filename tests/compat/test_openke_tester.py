@@ -25,13 +25,24 @@ def loader(tmp_path):
 
 
 @pytest.mark.parametrize("constrained", [False, True])
-def test_link_prediction_returns_openkes_figures_and_warns_of_ties(loader, constrained, capsys):
-    with pytest.warns(UserWarning, match="ties get the best rank"):
-        figures = Tester(Model(), loader, use_gpu=False).run_link_prediction(constrained)
-    expected = reference("optimistic", pools=constrained)
+def test_link_prediction_gives_ties_their_mean_rank(loader, constrained, capsys):
+    figures = Tester(Model(), loader, use_gpu=False).run_link_prediction(constrained)
+    expected = reference("realistic", pools=constrained)
     names = ("mrr", "mean_rank", "hits@10", "hits@3", "hits@1")
     assert figures == pytest.approx([expected[name] for name in names])
     assert f"{figures[2]:.6f}" in capsys.readouterr().out
+
+
+def test_a_constant_model_ranks_in_the_middle_and_one_without_ties_as_in_openke():
+    class Table:
+        def __init__(self, scores):
+            self.predict = lambda data: scores[data["batch_h"] + data["batch_t"] * 9]
+
+    loader = TestDataLoader(tkd.KnowledgeGraph([[0, 0, 1]], test=[[2, 0, 3]], num_entities=9))
+    assert Tester(Table(np.zeros(81)), loader, False).run_link_prediction() == (0.2, 5, 1, 0, 0)
+    # OpenKE's rank is 1 plus the number of lower scores: 3 for the head, and 4 for the tail.
+    figures = Tester(Table(np.arange(81.0)), loader, False).run_link_prediction()
+    assert figures == pytest.approx((7 / 24, 3.5, 1, 0.5, 0))
 
 
 def test_link_batches_hold_every_entity_for_each_test_triple(loader):
@@ -59,7 +70,6 @@ def test_triple_classification_draws_false_triples_and_finds_the_best_threshold(
     assert tester.run_triple_classification(99) == (0.5, 99)
 
 
-@pytest.mark.filterwarnings("ignore:ties get the best rank")
 def test_the_loaders_take_a_graph_and_a_split(tmp_path):
     folder = write_openke(tmp_path, KG)
     from_graph, from_files = (TrainDataLoader(one, nbatches=3, neg_ent=2) for one in (KG, folder))

@@ -129,3 +129,14 @@ def test_the_seed_decides_the_batches_and_a_pickled_loader_continues(folder):
     loader, same, other = (tkd.TrainDataLoader(folder, nbatches=2, seed=s) for s in (5, 5, 6))
     assert epoch(loader) == epoch(same) != epoch(other)
     assert epoch(pickle.loads(pickle.dumps(loader))) == epoch(loader) == epoch(same)
+
+
+def test_each_rank_gets_other_batches_unless_a_seed_is_given(monkeypatch):
+    def batches(**options):
+        return epoch(tkd.TrainDataLoader(KG, nbatches=2, **options))
+
+    first, second = batches(), batches(seed=1)
+    monkeypatch.setattr(
+        "torchkg_data.compat.openke.train_loader.process_group_place", lambda: (1, 2)
+    )
+    assert batches() == second != first == batches(seed=0)

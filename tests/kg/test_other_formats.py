@@ -117,6 +117,11 @@ def test_our_figures_are_those_of_ogbs_evaluator(name, tmp_path, monkeypatch):
         false.append(scores.gather(1, torch.tensor(with_offsets(own, f"{side}_neg"))))
     theirs = Evaluator(name).eval({"y_pred_pos": torch.cat(true), "y_pred_neg": torch.cat(false)})
     ours = tkd.evaluate_link_prediction(score, kg, candidates="official")
+
+    def listed(entities, relations, side, candidates):
+        return score(entities, relations, side).gather(1, candidates)
+
+    assert tkd.evaluate_link_prediction(listed, kg, candidates="official") == ours
     for metric in ("mrr", "hits@1", "hits@3", "hits@10"):
         assert ours[metric] == pytest.approx(float(theirs[f"{metric}_list"].mean()))
 

@@ -122,7 +122,7 @@ def test_predictions_are_the_best_unknown_answers(kg, side, k, filtered):
 def test_predicting_leaves_the_models_scores_alone_and_never_offers_a_known_answer():
     kg = tkd.KnowledgeGraph([[0, 0, 0]], test=[[0, 0, 1]], num_entities=4)
     scores = torch.tensor([[9, 8, -torch.inf, 1]])
-    assert tkd.predict(lambda *_: scores, kg, 0, 0, "tail", 4)[0].tolist() == [[3, 2, -1, -1]]
+    assert tkd.predict(lambda *_: scores, kg, 0, 0, "tail", 4)[0].tolist() == [[3, -1, -1, -1]]
     assert tkd.predict(lambda *_: scores, kg, 0, 0, "tail", 1, filter_by="train")[0].item() == 1
     assert scores.tolist() == [[9, 8, -torch.inf, 1]]
     assert tkd.predict(print, kg, [], [], "tail", 3)[0].shape == (0, 3)
@@ -130,8 +130,58 @@ def test_predicting_leaves_the_models_scores_alone_and_never_offers_a_known_answ
         tkd.predict(lambda *_: scores * 0, kg, 0, 0, "tail")
     with pytest.raises(KeyError, match="no label 'Paris'"):
         tkd.predict(print, kg, ["Paris"], 0, "tail")
-    with pytest.raises(ValueError, match="the graph has times, so pass times"):
-        tkd.predict(score, mixed_graph(0, 12, 4), 0, 0, "tail")
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64])
+def test_a_masked_entity_is_no_answer_and_ranks_below_the_lowest_float(dtype):
+    kg = tkd.KnowledgeGraph([[0, 0, 0]], test=[[0, 0, 3]], num_entities=6)
+    lowest = torch.finfo(dtype).min
+    scores = torch.tensor([[5, -torch.inf, -torch.inf, lowest, -torch.inf, 1]], dtype=dtype)
+    ids, best = tkd.predict(lambda *_: scores, kg, 0, 0, "tail", 4, filter_by="train")
+    assert ids.tolist() == [[5, 3, -1, -1]]
+    assert best.tolist() == [[1, lowest, -torch.inf, -torch.inf]]
+    assert tkd.evaluate_link_prediction(lambda *_: scores, kg, side="tail")["mean_rank"] == 2
+
+
+def test_a_held_out_triple_is_known_to_the_query_of_its_inverse():
+    kg = mixed_graph(0, 12).with_inverses()
+    entities, relations = np.divmod(np.arange(36), 3)
+
+    def predicted(relations, side):
+        return tkd.predict(lambda e, *_: TABLE[0, e, 0, 0], kg, entities, relations, side, 12)[0]
+
+    assert predicted(relations + 3, "tail").equal(predicted(relations, "head"))
+
+
+@pytest.mark.parametrize("times", [0, 4])
+@pytest.mark.parametrize("drawn", [False, True])
+def test_a_model_that_takes_candidates_scores_only_those(times, drawn):
+    class Model(torch.nn.Module):
+        def forward(self, entities, relations, side, times=0, candidates=None):
+            widths.append(None if candidates is None else candidates.shape[1])
+            scores = score(entities, relations, side, times)
+            return scores if candidates is None else scores.gather(1, candidates)
+
+    kg, widths = mixed_graph(0, 12, times), []
+    lists = np.random.default_rng(0).integers(12, size=(2, len(kg.test), 5))
+    for candidates in (5 if drawn else dict(zip(ENDS, lists, strict=True)), None):
+        expected = tkd.evaluate_link_prediction(score, kg, candidates=candidates)
+        assert tkd.evaluate_link_prediction(Model(), kg, candidates=candidates) == expected
+    assert widths == [6, 6, None, None]
+
+
+def test_the_number_of_candidates_sizes_the_batch_of_a_model_that_takes_them():
+    def listed(entities, relations, side, *, candidates):
+        shapes.append(candidates.shape)
+        return -candidates
+
+    test = {"head": np.arange(600), "relation": np.zeros(600, int), "tail": np.arange(600)}
+    lists = dict.fromkeys(("head_neg", "tail_neg"), np.full((600, 2047), 2**21))
+    kg = tkd.KnowledgeGraph.load({"train": test | {"tail": test["tail"] + 1}, "test": test | lists})
+    shapes = []
+    assert tkd.evaluate_link_prediction(listed, kg, candidates="official")["mrr"] == 1
+    assert shapes == [(512, 2048)] * 2 + [(88, 2048)] * 2
+    assert tkd.LinkPredictionDataset(kg, candidates="official").batch_size == 1
 
 
 def test_classification_agrees_with_scikit_learn_on_codex(data):
@@ -172,8 +222,12 @@ def test_each_relation_has_its_threshold_and_an_unseen_one_gets_the_overall():
     found = tkd.evaluate_triple_classification(lambda t: t[:, 2], kg, *negatives, by_relation=True)
     assert [found[f"relation/{id}/threshold"] for id in range(3)] == [20, 60, 20]
     assert (found["accuracy"], found["f1"], found["relation/2/count"]) == (1, 1, 2)
-    with pytest.warns(tkd.DataWarning, match=r"test_negatives, row 0: .* is true"):
-        tkd.evaluate_triple_classification(lambda t: t[:, 2], kg, false, valid)
+    rows = np.array([valid[0], *negatives[1]])
+    with pytest.raises(tkd.DataError, match=r"test_negatives, row 0: .* is true") as refusal:
+        tkd.evaluate_triple_classification(lambda t: t[:, 2], kg, false, rows)
+    advised = eval(f"dict({str(refusal.value).rpartition('Pass ')[2]})")
+    mended = tkd.evaluate_triple_classification(lambda t: t[:, 2], kg, false, **advised)
+    assert mended["accuracy"] == 1
 
 
 @pytest.mark.parametrize("times", [0, 4])

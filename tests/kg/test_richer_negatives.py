@@ -122,6 +122,7 @@ def test_pools_of_a_real_graph_are_filtered_and_count_their_fallbacks(degree_pow
     path = data / "kg/FB15K237/type_constrain.txt"
     lines = [list(map(int, line.split())) for line in path.read_text().splitlines()[2::2]]
     tails = {(relation, id) for relation, _, *ids in lines for id in ids}
+    kg = tkd.KnowledgeGraph(kg.train, None, None, kg.num_entities)  # Nothing is held out to leak.
     dataset = tkd.CrossSamplingDataset(kg, 2**20, pools=path)
     outside = sum(pair not in tails for pair in rows(as_triples(*dataset)[1][:, 0, 1:]))
     assert 0 < outside <= dataset.num_fallbacks["tail"] < 6530

@@ -113,14 +113,12 @@ def test_a_replaced_relation_is_filtered_at_its_own_time():
     assert [set(own) for own in batch["negatives"][..., RELATION].tolist()] == [{2}, {2}, {0, 1}]
 
 
-def test_ids_to_filter_by_need_their_times():
+def test_ids_to_filter_by_may_have_their_times():
     kg = graph()
     by_name, by_ids = (
         tkd.CrossSamplingDataset(kg, 9, filter_by=one) for one in ("test", facts(kg, "test"))
     )
     assert epoch(by_name) == epoch(by_ids)
-    with pytest.raises(ValueError, match=r"the graph has times.*\[N, 4\]"):
-        tkd.CrossSamplingDataset(kg, 9, filter_by=kg.test)
 
 
 def test_a_state_is_refused_by_the_same_triples_at_other_times():
@@ -173,15 +171,13 @@ def test_shared_candidates_of_a_type_follow_their_weights(power):
         assert_follows(drawn[kind], {e: own[e] / own[members].sum() for e in members})
 
 
-def test_typed_chunks_are_whole_with_drop_last_and_a_lost_pair_of_types_is_reported():
+def test_typed_chunks_are_whole_with_drop_last():
     kg = graph(400)
     dataset = tkd.SharedSamplingDataset(kg, 8, chunk_size=4, pools="type", drop_last=True)
     assert {len(batch["positives"]) for batch in dataset} == {8}
     assert len({fact for _ in range(9) for b in dataset for fact in positives_of(b)}) == len(
         kg.train
     )
-    with pytest.warns(tkd.DataWarning, match="never trained on.*'t"):
-        tkd.SharedSamplingDataset(kg, 32, chunk_size=32, pools="type", drop_last=True)
 
 
 def test_typed_chunks_are_compacted_and_pickled_like_any_others():
@@ -243,9 +239,3 @@ def test_ranks_are_filtered_at_the_facts_own_time(pools):
 
     figures = tkd.evaluate_link_prediction(score, kg, pools=pools, batch_size=7)
     assert figures["mrr"] == pytest.approx(np.mean(1 / np.array(ranks)))
-
-
-def test_a_leak_is_the_same_triple_at_the_same_time():
-    kg = graph()
-    train = set(facts(kg, "train"))
-    assert kg.summary()["test_in_train"] == sum(fact in train for fact in facts(kg, "test"))

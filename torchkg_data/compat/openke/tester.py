@@ -1,6 +1,5 @@
 """Offers the interface of OpenKE's Tester on top of `RankAccumulator`."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -57,7 +56,10 @@ class Tester:
         return torch.as_tensor(self.test_one_step(data)).ravel()
 
     def run_link_prediction(self, type_constrain: bool | int = False) -> tuple[float, ...]:
-        """Print and return the filtered MRR, mean rank, Hits@10, Hits@3 and Hits@1."""
+        """Print and return the filtered MRR, mean rank, Hits@10, Hits@3 and Hits@1.
+
+        Among equal scores, the true answer gets the mean of the best rank and the worst.
+        """
         dataset = link_queries(self._loader("link"), type_constrain)
         kg = dataset.kg
 
@@ -66,12 +68,9 @@ class Tester:
             batches = (link_batch(*query, side, kg.num_entities) for query in queries)
             return -torch.stack(list(map(self._scores, batches)))
 
-        best, fair = RankAccumulator(kg, ties="optimistic"), RankAccumulator(kg)
-        rank_queries(score, dataset, [best, fair], device=None, progress=True)
-        figures, fair_mrr = best.compute(all_ranks=False), fair.compute(all_ranks=False)["mrr"]
-        if figures["mrr"] > fair_mrr + 0.01:
-            note = f"ties get the best rank, as in OpenKE. Mean ranks give MRR {fair_mrr:.4f}"
-            warnings.warn(note, stacklevel=2)
+        ranks = RankAccumulator(kg)
+        rank_queries(score, dataset, ranks, device=None, progress=True)
+        figures = ranks.compute(all_ranks=False)
         names = ("mrr", "mean_rank", "hits@10", "hits@3", "hits@1")
         # OpenKE's scripts ignore the returned value, so they show no result unless it is printed.
         print("  ".join(f"{name} {figures[name]:.6f}" for name in names))

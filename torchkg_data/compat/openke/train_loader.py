@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from torchkg_data._io.opening import PathLike
 from torchkg_data._runtime.arguments import choice, flag, integer, seed_value
+from torchkg_data._runtime.ranks import process_group_place
 from torchkg_data._runtime.threads import thread_count
 from torchkg_data.kg.graph import KnowledgeGraph, graph_of
 from torchkg_data.kg.ingest import pipeline
@@ -75,7 +76,7 @@ class TrainDataLoader:
         filter_flag: Never draw a training triple as a negative.
         neg_ent: The number of negatives with a replaced entity, for each positive.
         neg_rel: The number of negatives with a replaced relation. Cross sampling allows none.
-        seed: Fixes the batches. Give each rank its own seed.
+        seed: Fixes the batches. The default is this process's rank, or 0 without a process group.
     """
 
     tri_file: PathLike | None
@@ -99,7 +100,7 @@ class TrainDataLoader:
         neg_ent: int = 1,
         neg_rel: int = 0,
         *,
-        seed: int = 0,
+        seed: int | None = None,
     ) -> None:
         if batch_size is None and nbatches is None:
             raise ValueError("give batch_size or nbatches")
@@ -117,7 +118,7 @@ class TrainDataLoader:
         self.set_filter_flag(filter_flag)
         self.set_ent_neg_rate(neg_ent)
         self.set_rel_neg_rate(neg_rel)
-        self.seed = seed_value(seed)
+        self.seed = (process_group_place() or (0, 1))[0] if seed is None else seed_value(seed)
         self.cross_sampling_flag, self._last_mode = 0, ""
         self._calls = itertools.count()
         self.read()

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from torchkg_data._runtime.arguments import integer, seed_value
 from torchkg_data._runtime.progress import with_progress
-from torchkg_data.errors import warn
-from torchkg_data.kg.evaluation.ranking import checked_scores, relation_prefixes
+from torchkg_data.errors import Advice, DataError
+from torchkg_data.kg.evaluation.ranking import relation_prefixes
+from torchkg_data.kg.evaluation.scoring import checked_scores
 from torchkg_data.kg.facts import Facts, concatenated
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
 from torchkg_data.kg.graph.given import as_facts, checked_split
@@ -53,7 +54,8 @@ def evaluate_triple_classification(
         kg: The graph.
         valid_negatives: False triples [N, 3], or [N, 4] on a graph with times. The default is
             `kg.negatives("valid")`. If those are empty, each triple of the split gets one negative,
-            which replaces its head or its tail and is in no split.
+            which replaces its head or its tail and is in no split. A false triple that a split has
+            is a `DataError`.
         test_negatives: The same for the test split.
         seed: Fixes the negatives that are drawn.
         by_relation: Add figures such as "relation/3/accuracy", with each relation's "count" and
@@ -103,16 +105,24 @@ def _negatives(kg: KnowledgeGraph, split: str, given: Any, seed: int, progress: 
     if given is not None:
         if not (false := as_facts(data, name, given)):
             raise ValueError(f"{name} is empty. Leave it out to have negatives drawn")
-        if len(true := np.flatnonzero(kg.contains(false.triples, SPLITS, times=false.times))):
-            triple = data.describe(false.triples[true[0]])
-            warn(f"{name}, row {true[0]}: the triple {triple} is true ({len(true):,} in all)")
-        return false
+        return _checked_false(kg, false, name, name)
     if own := data.negatives.get(split):
-        return own
+        return _checked_false(kg, own, f"kg.negatives({split!r})", name)
     size, options = len(data.splits[split]), {"rank": 0, "world_size": 1, "progress": progress}
     settings: dict[str, Any] = {"layout": "grouped", "shuffle": False, "seed": seed, **options}
     [batch] = NormalSamplingDataset(kg, size, split=split, filter_by=SPLITS[1:], **settings)
     return Facts(batch["negatives"][:, 0].numpy(), data.time_ids.get(split))
+
+
+def _checked_false(kg: KnowledgeGraph, false: Facts, place: str, argument: str) -> Facts:
+    if len(true := np.flatnonzero(kg.contains(false.triples, SPLITS, times=false.times))):
+        triple = data_of(kg).describe(false.triples[true[0]])
+        raise DataError(
+            f"{place}, row {true[0]}: the triple {triple} is true ({len(true):,} in all), so a "
+            "right answer would count as wrong",
+            Advice(f"Pass {{}}rows[~kg.contains(rows, {SPLITS})]", **{argument: ...}),
+        )
+    return false
 
 
 def _scores(

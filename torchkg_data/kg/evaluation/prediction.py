@@ -11,7 +11,7 @@ from torchkg_data._runtime.progress import with_progress
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.evaluation.filtering import KnownFacts
 from torchkg_data.kg.evaluation.queries import default_batch_size
-from torchkg_data.kg.evaluation.ranking import checked_scores
+from torchkg_data.kg.evaluation.scoring import checked_scores, keyword_of
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
 from torchkg_data.kg.graph.given import as_array
 from torchkg_data.kg.graph.lookups import checked_queries
@@ -36,8 +36,8 @@ def predict(
 ) -> tuple[Tensor, Tensor]:
     """Return the ids [B, k] and the scores [B, k] of each query's best answers, in order.
 
-    Both are on the device of the scores. If a query has fewer than k answers left, its ids end in
-    -1, and its scores in -inf.
+    Both are on the device of the scores. An entity whose score is -inf is no answer. If a query has
+    fewer than k answers left, its ids end in -1, and its scores in -inf.
 
     Args:
         score: The function that `evaluate_link_prediction` takes.
@@ -47,7 +47,9 @@ def predict(
         side: The end to predict: "head" or "tail".
         k: The number of answers.
         filtered: Leave out the answers that are true in any split.
-        times: On a graph with times, each query's position in `kg.times`, or one for all.
+        times: On a graph with times, each query's position in `kg.times`, or one for all. Only
+            the answers of that time are then left out. Without `times`, those of every time are,
+            and `score` gets no `times` either.
         filter_by: The facts to leave out instead, as in `LinkPredictionDataset`.
         device: The device of the ids that `score` gets. By default, it is that of `entities`.
         batch_size: The number of queries in one call. By default, a call has about 2**20 scores.
@@ -61,8 +63,14 @@ def predict(
     data, side, k = data_of(kg), choice("side", side, SIDES), integer("k", k, 1)
     if not flag("filtered", filtered) and filter_by is not None:
         raise ValueError("filter_by has no effect with filtered=False")
-    known = KnownFacts.named(data, filter_by) if filtered else KnownFacts([])
+    known = KnownFacts.named(data, filter_by) if filtered else KnownFacts()
     queries = queries_of(data, entities, relations, times)
+    wanted = keyword_of(score, "times") if data.times is not None and times is None else None
+    if wanted and wanted.default is wanted.empty:
+        raise ValueError(
+            "score needs times, so pass times: positions in kg.times. To leave out the answers of "
+            "every time, also pass filter_by=np.concatenate([kg.train, kg.valid, kg.test])"
+        )
     size, count = len(queries[0]), len(data.entities)
     step = integer("batch_size", default_batch_size(count) if batch_size is None else batch_size, 1)
     if device is None and isinstance(entities, Tensor):
@@ -89,20 +97,16 @@ def predict(
 
 
 def _keep_best(scores: Tensor, known: Tensor, ids: Tensor, best: Tensor) -> None:
-    # A model may itself give -inf, and such an entity must still rank above a known answer.
-    ranked = scores.clamp(min=torch.finfo(scores.dtype).min)
+    ranked = scores.clone(memory_format=torch.contiguous_format)
     ranked[known[0], known[1]] = -torch.inf
     top = ranked.topk(min(ids.shape[1], scores.shape[1]))
     width = top.indices.shape[1]
     ids[:, :width] = top.indices.masked_fill(top.values == -torch.inf, -1)
-    best[:, :width] = scores.gather(1, top.indices)
-    best.masked_fill_(ids < 0, -torch.inf)
+    best[:, :width], best[:, width:] = top.values, -torch.inf
 
 
 def queries_of(data: GraphData, entities: Any, relations: Any, times: Any) -> list[Int64s]:
     """Return the ids of the entities, the relations and any times, each as an array [B]."""
-    if data.times is not None and times is None:
-        raise ValueError("the graph has times, so pass times: positions in kg.times")
     return checked_queries(
         data, _ids(data.entities, entities), _ids(data.relations, relations), times
     )

@@ -42,7 +42,8 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
             `candidates` has lists for only one.
         filtered: Leave the other true answers of all splits, and of `split`, out of each ranking.
         filter_by: The facts to leave out instead of those: names of splits, ids, or a list such as
-            `["train", ids]`.
+            `["train", ids]`. On a graph with times, ids [N, 3] hold at every time, and ids [N, 4]
+            at one.
         pools: Rank only among some entities. Give "type" for those of the true answer's type,
             "train" for those that train has on that side of the relation, or the path of OpenKE's
             type_constrain.txt.
@@ -83,18 +84,16 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
             raise ValueError("split has no triples")
         if pools is not None and candidates is not None:
             raise ValueError("give pools or candidates, not both")
-        if batch_size is None:
-            batch_size = default_batch_size(kg.num_entities)
-        super().__init__(len(triples), batch_size, **options)
+        super().__init__(len(triples), 1 if batch_size is None else batch_size, **options)
         self._pools, self._pools_digest, self._by_type = None, "", False
         if pools is not None:
             self._pools, self._pools_digest, self._by_type = find_pools(kg, pools, triples)
         self._read_candidates(candidates, side)
+        if batch_size is None:
+            self._declare(batch_size=default_batch_size(self._scores_per_query()))
         filtered = flag("filtered", filtered) and not self._official
         self._declare(split=self._split, filtered=filtered)
-        self._filter = (
-            KnownFacts.named(data, filter_by, self._given) if filtered else KnownFacts([])
-        )
+        self._filter = KnownFacts.named(data, filter_by, self._given) if filtered else KnownFacts()
         if filter_by is not None:
             if not filtered:
                 raise ValueError(
@@ -124,6 +123,9 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
             raise ValueError(f"side={side!r} needs candidates for the {missing.pop()} too")
         if len(self._sides) == 1:
             self._declare(side=self._sides[0])
+
+    def _scores_per_query(self) -> int:
+        return self.kg.num_entities
 
     def _facts(self) -> Facts:
         return data_of(self.kg).facts(self._split) if self._given is None else self._given
@@ -180,5 +182,12 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
         return mask
 
 
-def default_batch_size(entities: int) -> int:
-    return min(1024, max(1, 2**20 // entities))
+class ListedQueries(LinkPredictionDataset):
+    """Queries for a model that scores only the true answer and its candidates."""
+
+    def _scores_per_query(self) -> int:
+        return 1 + (self._sampled or max(self._lists[side].shape[1] for side in self._sides))
+
+
+def default_batch_size(scores_per_query: int) -> int:
+    return min(1024, max(1, 2**20 // scores_per_query))

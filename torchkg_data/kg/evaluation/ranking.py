@@ -1,7 +1,7 @@
 """Ranks the true answers of link prediction queries, and averages the ranks."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, cast
 
 import numpy as np
 import torch
@@ -13,14 +13,14 @@ from torchkg_data._runtime.progress import progress_bar
 from torchkg_data._runtime.ranks import from_every_rank
 from torchkg_data._runtime.threads import thread_count
 from torchkg_data.kg.evaluation._counting import count_scores
-from torchkg_data.kg.evaluation.queries import LinkPredictionDataset
+from torchkg_data.kg.evaluation.queries import LinkPredictionDataset, ListedQueries
+from torchkg_data.kg.evaluation.scoring import Score, checked_scores, keyword_of
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
 from torchkg_data.kg.index.answer_table import SIDES, Side
 from torchkg_data.kg.triples import RELATION, TAIL
 from torchkg_data.vocabulary import Vocabulary, first_repeat
 
 Ties = Literal["realistic", "optimistic", "pessimistic"]
-Score = Callable[..., Any]
 
 _SHARE_OF_TIES = {"realistic": 0.5, "optimistic": 0.0, "pessimistic": 1.0}
 
@@ -50,7 +50,8 @@ def evaluate_link_prediction(
     Args:
         score: Maps (entities [B], relations [B], the side to predict) to scores [B, num_entities],
             where higher is better. It runs without gradients. On a graph with times, it also gets
-            the keyword `times` [B].
+            the keyword `times` [B]. If it has a parameter `candidates` and that option is given, it
+            gets ids [B, 1 + C], with the true answer first, and returns the scores of only those.
         kg: The graph.
         split: "train", "valid", "test", or ids [N, 3]. On a graph with times, ids are [N, 4].
         ks: The values of k.
@@ -78,7 +79,8 @@ def evaluate_link_prediction(
     by_side = flag("by_side", by_side)
     relation_prefixes(by_relation, kg.relations)  # A wrong value is refused before the work.
     rank, world_size = (None, None) if flag("all_ranks", all_ranks) else (0, 1)
-    dataset = LinkPredictionDataset(
+    listed = candidates is not None and keyword_of(score, "candidates")
+    dataset = (ListedQueries if listed else LinkPredictionDataset)(
         kg,
         split,
         batch_size,
@@ -92,7 +94,7 @@ def evaluate_link_prediction(
         world_size=world_size,
         progress=progress,
     )
-    rank_queries(score, dataset, [ranks], device, progress)
+    rank_queries(score, dataset, ranks, device, progress)
     return ranks.compute(by_side=by_side, by_relation=by_relation, all_ranks=all_ranks)
 
 
@@ -167,10 +169,11 @@ class RankAccumulator:
         rivals, (rows, known) = scores, query["known"]
         if "candidates" in query:
             ids = query["candidates"]
-            codes = every_row[:, None] * self._entities + ids
-            counted = (ids != answers[:, None]) & ~torch.isin(codes, rows * self._entities + known)
-            if "official" in query:
-                counted = torch.ones_like(counted)
+            counted = torch.ones_like(ids, dtype=torch.bool)
+            if "official" not in query:
+                codes = every_row[:, None] * self._entities + ids
+                is_known = torch.isin(codes, rows * self._entities + known)
+                counted = (ids != answers[:, None]) & ~is_known
             rivals = scores[:, 1:] if listed else scores.gather(1, ids)
         elif "pool" in query or not scores.is_cpu or scores.dtype != torch.float32:
             pool = query.get("pool")
@@ -224,32 +227,28 @@ def relation_prefixes(by_relation: Any, relations: Vocabulary) -> Callable[[int]
     return lambda id: f"relation/{relations.label(id)}/"
 
 
-def checked_scores(scores: Any, shape: list[int] | None = None) -> Tensor:
-    if scores is None:
-        raise TypeError("the scores are None: the score function must return them")
-    tensor = torch.as_tensor(scores).detach()
-    if shape not in (None, list(tensor.shape)):
-        raise ValueError(f"the scores must have the shape {shape}, not {list(tensor.shape)}")
-    return tensor
-
-
 def rank_queries(
-    score: Score, dataset: Any, accumulators: list[RankAccumulator], device: Any, progress: bool
+    score: Score,
+    dataset: LinkPredictionDataset,
+    ranks: RankAccumulator,
+    device: Any,
+    progress: bool,
 ) -> None:
-    """Score each side of every batch once, and give the scores to each accumulator."""
+    """Score each side of every batch, and give the scores to the accumulator."""
+    listed = isinstance(dataset, ListedQueries)
     with torch.no_grad(), progress_bar("ranking", len(dataset), show=progress, unit="batch") as bar:
-        for batch in dataset:
-            when = {"times": batch["times"]} if "times" in batch else {}
+        for batch in cast(Iterable[Any], dataset):
+            triples = batch["triples"]
             for side, column in SIDES.items():
                 if f"{side}_known" not in batch:
                     continue
-                asked = (batch["triples"][:, given] for given in (TAIL - column, RELATION))
+                asked = (triples[:, given] for given in (TAIL - column, RELATION))
                 entities, relations = (ids.to(device, copy=True).contiguous() for ids in asked)
-                times = {key: ids.to(device, copy=True) for key, ids in when.items()}
-                scores = score(entities, relations, side, **times)
-                for ranks in accumulators:
-                    ranks.update(batch, side, scores)
-                del scores  # The next call may need this memory.
+                more = {"times": batch["times"].to(device, copy=True)} if "times" in batch else {}
+                if listed:
+                    lists = [triples[:, column, None], batch[f"{side}_candidates"]]
+                    more["candidates"] = torch.cat(lists, 1).to(device)
+                ranks.update(batch, side, score(entities, relations, side, **more), listed=listed)
             bar.update()
 
 

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.facts import Facts
 from torchkg_data.kg.graph.lookups import contains
+from torchkg_data.kg.index.adjacency import build_adjacency
 from torchkg_data.kg.index.overlap import are_among
-from torchkg_data.kg.triples import ENTITIES, HEAD, RELATION, counts_of
+from torchkg_data.kg.triples import ENTITIES, HEAD, RELATION, TAIL, counts_of
 
 _KINDS = ("1-1", "1-N", "N-1", "N-N")
 _MANY = 1.5  # A side is N if its queries average this many answers (Bordes et al., 2013).
+_AT_ONE_TIME = "_at_one_time"
 _ROWS = 1 << 20
 _TYPES_SHOWN = 20
 
@@ -53,39 +55,81 @@ def _median_and_largest_degree(data: GraphData) -> tuple[float, int]:
     return float(middle.mean()), int(values[-1])
 
 
-def _leaks(data: GraphData) -> list[int]:
-    """Count the test facts that are in train, and those whose reverse is, at the same time."""
-    test, times = data.splits["test"], data.time_ids.get("test")
-    if ("train", HEAD) in data.adjacencies:
-        return [int(contains(data, own, "train", times).sum()) for own in (test, test[:, ::-1])]
-    return [int(are_among(Facts(own, times), data.facts()).sum()) for own in (test, test[:, ::-1])]
+def _leaks(data: GraphData) -> dict[str, int]:
+    """Count the rows of test whose triple is in train, and those whose reversed triple is."""
+    test, found = data.splits["test"], {}
+    when = {"": None} if data.times is None else {"": None, _AT_ONE_TIME: data.time_ids["test"]}
+    for name, own in {"test_in_train": test, "test_reversed_in_train": test[:, ::-1]}.items():
+        for suffix, times in when.items():
+            if ("train", HEAD) in data.adjacencies:
+                marks = contains(data, own, "train", times)
+            else:
+                train = Facts(data.train) if times is None else data.facts()
+                marks = are_among(Facts(own, times), train)
+            found[name + suffix] = int(marks.sum())
+    return found
+
+
+def _distinct_counts(data: GraphData, owner: int, progress: bool) -> NDArray[np.int64]:
+    """Return [3, relations]: the distinct queries that give `owner`, the triples and the facts."""
+    entities, relations = data.sizes
+    lists = data.adjacencies.get(("train", owner))
+    lists = lists or build_adjacency(data.facts(), owner, entities, progress=progress)
+    counts = np.zeros((3, relations), np.int64)
+    for start in range(0, len(lists.edges), _ROWS):
+        # The lists are sorted, so each edge is compared with the one before it. Edge -1 gets an
+        # owner that no other edge has.
+        at = np.arange(start - 1, min(start + _ROWS, len(lists.edges)))
+        others, kinds, rows = lists.edges[at].T
+        kinds = np.minimum(kinds, relations)  # The lists may come from a damaged file.
+        owners = lists.offsets.searchsorted((at + 1).astype(np.uint32), "left")
+        is_new = owners[1:] != owners[:-1]
+        times = np.zeros_like(rows) if lists.times is None else lists.times.take(rows, mode="clip")
+        for own, values in zip(counts, (kinds, others, times), strict=True):
+            is_new |= values[1:] != values[:-1]
+            own += np.bincount(kinds[1:][is_new], minlength=relations)[:relations]
+    return counts
+
+
+def _kinds(uses: NDArray[Any], queries: NDArray[Any]) -> NDArray[Any]:
+    """Return each relation's position in _KINDS, from its queries for heads and for tails."""
+    many_heads, many_tails = uses >= _MANY * queries
+    return np.where(uses > 0, 2 * many_heads + many_tails, -1)
+
+
+def _by_kind(kinds: NDArray[Any], uses: NDArray[Any], unit: str) -> list[dict[str, Any]]:
+    own = {kind: uses[kinds == number] for number, kind in enumerate(_KINDS)}
+    return [{"kind": k, "relations": len(n), unit: int(n.sum())} for k, n in own.items()]
 
 
 def summarise(data: GraphData, progress: bool = True) -> dict[str, Any]:
-    index = data.checked().index(ENTITIES, progress=progress)
-    train = data.train
-    uses, leaks = counts_of(train[:, RELATION], len(data.relations)), _leaks(data)
+    train, distinct, at_one_time = data.checked().train, {}, {}
+    if data.times is None:
+        uses = counts_of(train[:, RELATION], len(data.relations))
+        kinds = _kinds(uses, data.index(ENTITIES, progress=progress).queries)
+    else:
+        for_heads, _, _ = _distinct_counts(data, TAIL, progress)
+        for_tails, uses, facts = _distinct_counts(data, HEAD, progress)
+        kinds = _kinds(uses, np.stack([for_heads, for_tails]))
+        distinct["distinct_train_triples"] = int(uses.sum())
+        dated = _kinds(facts, data.index(ENTITIES, progress=progress).queries)
+        at_one_time["relation_kinds" + _AT_ONE_TIME] = _by_kind(dated, facts, "facts")
     median, largest = _median_and_largest_degree(data)
-    many_heads, many_tails = uses >= _MANY * index.queries
-    kinds = np.where(uses > 0, 2 * many_heads + many_tails, -1)
     commonest = [id for id in np.argsort(-uses, kind="stable")[:5] if uses[id]]
-    by_kind = {kind: uses[kinds == number] for number, kind in enumerate(_KINDS)}
     return {
         "entities": len(data.entities),
         "relations": len(data.relations),
         **{split: len(triples) for split, triples in data.splits.items()},
+        **distinct,
         "duplicates_dropped": data.duplicates,
         **_beside_the_triples(data),
         "unseen_entities": unseen_entities(data),
-        "test_in_train": leaks[0],
-        "test_reversed_in_train": leaks[1],
+        **_leaks(data),
         "median_degree": median,
         "mean_degree": 2 * len(train) / len(data.entities),
         "largest_degree": largest,
-        "relation_kinds": [
-            {"kind": kind, "relations": len(counts), "triples": int(counts.sum())}
-            for kind, counts in by_kind.items()
-        ],
+        "relation_kinds": _by_kind(kinds, uses, "triples"),
+        **at_one_time,
         **_types(data),
         "commonest_relations": [
             {"relation": label, "kind": _KINDS[kinds[id]], "triples": int(uses[id])}

@@ -10,18 +10,17 @@ from typing_extensions import Unpack
 from torchkg_data._runtime.arguments import choice, flag, integer, number
 from torchkg_data._runtime.options import options_of, unpacks_options
 from torchkg_data._sampler import LAYOUTS, STRATEGIES
-from torchkg_data.kg.facts import concatenated
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
-from torchkg_data.kg.graph.given import checked_split, digest_of
+from torchkg_data.kg.graph.given import checked_split
 from torchkg_data.kg.index.answer_table import SIDES
 from torchkg_data.kg.sampling import negative_sampler
-from torchkg_data.kg.sampling.also_true import facts_to_filter_by
+from torchkg_data.kg.sampling.also_true import at_times_of, facts_to_avoid, joined
 from torchkg_data.kg.sampling.held_out import HeldOut, answers_in_train, as_train
 from torchkg_data.kg.sampling.options import (
     NormalOptions,
 )
 from torchkg_data.kg.sampling.pools import find_pools
-from torchkg_data.kg.triples import ENTITIES, HEAD, TAIL
+from torchkg_data.kg.triples import ENTITIES, HEAD, RELATION, TAIL
 from torchkg_data.loading.dataset import BatchDataset
 from torchkg_data.loading.options import ThreadedOptions
 from torchkg_data.loading.plan import BatchKey
@@ -83,25 +82,27 @@ class SamplingDataset(BatchDataset[Any]):
         )
         if chunk_size and self.batch_size % chunk_size:
             raise ValueError(f"chunk_size {chunk_size} must divide batch_size {self.batch_size}")
-        also_true = facts_to_filter_by(data, options["filter_by"])
-        if also_true is not None and not self.filtered:
+        avoided = facts_to_avoid(data, options["filter_by"])
+        if (avoided.facts or avoided.timeless) and not self.filtered:
             raise ValueError("filter_by has no effect with filtered=False")
-        pools = (
-            None
-            if options["pools"] is None
-            else find_pools(kg, options["pools"], data.splits[split], progress)
-        )
+        pools = None
+        if options["pools"] is not None:
+            pools = find_pools(kg, options["pools"], data.splits[split], progress, to_train=True)
         self._declare_unless_off(
-            pools=pools and pools.digest, filter_by=also_true and digest_of(also_true)
+            pools=pools and pools.digest, filter_by=", ".join(avoided.digests()) or None
         )
+        parts = [avoided.facts]
+        if avoided.timeless:
+            columns = (*ENTITIES, RELATION) if self.neg_rel else ENTITIES
+            parts.append(at_times_of(data.checked().facts(split), avoided.timeless, columns))
         self.split = split
         self._held_out: HeldOut | None = None
         if split != "train":
             self._declare(split=split)
             self._held_out = as_train(data, split)
             if self.filtered:
-                known = facts_to_filter_by(data, ("train", split))
-                also_true = concatenated([facts for facts in (known, also_true) if facts])
+                parts.insert(0, facts_to_avoid(data, ("train", split)).facts)
+        also_true = joined(parts)
         settings = negative_sampler.SamplerSettings(
             neg_ent=self.neg_ent,
             neg_rel=self.neg_rel,

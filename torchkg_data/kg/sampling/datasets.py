@@ -8,6 +8,7 @@ from typing_extensions import Unpack
 
 from torchkg_data._runtime.arguments import integer
 from torchkg_data._runtime.options import unpacks_options
+from torchkg_data.errors import DataError, warn
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
 from torchkg_data.kg.sampling.base import SamplingDataset
 from torchkg_data.kg.sampling.options import (
@@ -91,7 +92,8 @@ class SharedSamplingDataset(SamplingDataset):
     - `filter_by` gives more triples for `is_true` to mark.
     - `pools` can only be "type". A chunk's positives then have one type at each end, and its
       candidates have the replaced end's type. Each pair of types may leave a short chunk, which
-      ends a batch, unless `drop_last` is set.
+      ends a batch, unless `drop_last` is set. If `drop_last` would leave a pair of types out of
+      training altogether, that is a `DataError`.
 
     Args:
         kg: The graph. An epoch holds each of its training triples once.
@@ -128,6 +130,22 @@ class SharedSamplingDataset(SamplingDataset):
             self._chunks = TypedChunks(
                 getattr(kg, self.split), types, *sizes, self.drop_last, order
             )
+        # A validation loss over whole chunks is still right for the triples that it covers.
+        if losses := self._losses(self._plan()):
+            if self.split == "train":
+                raise losses
+            warn(losses.problem, *losses.advice)
+
+    def _losses(self, plan: Plan) -> DataError | None:
+        if self._chunks is None or not self.drop_last:
+            return None
+        return self._chunks.losses(plan.world_size)
+
+    def _checked_plan(self) -> Plan:
+        # The process may have joined its group after the dataset was made.
+        if self.split == "train" and (losses := self._losses(self._plan())):
+            raise losses
+        return super()._checked_plan()
 
     def _plan(self) -> Plan:
         plan = super()._plan()

@@ -13,13 +13,15 @@ class SamplingOptions(ThreadedOptions, total=False):
     Attributes:
         neg_ent: The number of each positive's negatives that replace an entity.
         filtered: Never draw a training triple. If False, only the positive itself is avoided.
-        filter_by: More triples that no negative may be: "valid", ("valid", "test"), or [N, 3] ids.
-            On a graph with times, ids are [N, 4].
+        filter_by: More triples that no negative may be: names of splits, ids [N, 3], or a list
+            such as `["valid", ids]`. On a graph with times, ids [N, 3] hold at every time, and ids
+            [N, 4] at one.
         degree_power: Draw each entity in proportion to its degree in train, raised to this power.
         pools: "type" draws among the entities of the replaced one's type. "train" draws among those
             that train has on that side of the relation. The path of OpenKE's type_constrain.txt
-            does the like, but leaks the test triples. A triple whose pool has no legal member draws
-            from all entities, and is counted in `num_fallbacks`.
+            does the like, but a file that was made from the held-out triples too is a `DataError`.
+            A triple whose pool has no legal member draws from all entities, and is counted in
+            `num_fallbacks`.
         subsampling: Add `weights` [B]: 1 / sqrt(n(h, r) + n(r, t) + 6), from the counts in train.
         with_index: Add `index` [B]: each positive's row in its split.
         progress: Show a progress bar while a large graph is indexed.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from torchkg_data.errors import warn
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.entity_types import EntityTypes
 from torchkg_data.kg.triples import HEAD, TAIL, Triples
 from torchkg_data.loading._order import derived_seed, shuffled_rows
@@ -43,13 +43,34 @@ class TypedChunks:
         room[: len(self._short)] -= 1
         self._bounds = np.minimum(np.cumsum([0, *room]), chunks)
         self._epochs: dict[int, tuple[Rows, list[Rows], Rows]] = {}
-        if drop_last and len(small := np.flatnonzero(whole == 0)):
-            head, tail = types.names.labels(types.ids[train[self._groups[small[0]][0], ::2]])
-            warn(
-                f"with drop_last=True, {rests[small].sum():,} triples are never trained on. Their "
-                f"pairs of types, such as {head!r} and {tail!r}, have too few triples for one "
-                "chunk. Lower chunk_size, or pass drop_last=False"
-            )
+        self._sizes, self._batch_size = whole * chunk_size + rests, batch_size
+        self._types = types.names, types.ids[train[[own[0] for own in self._groups], ::2]]
+
+    def losses(self, world_size: int) -> DataError | None:
+        """Describe the pairs of types that `drop_last` leaves out of every epoch, if any."""
+        whole = self._sizes // self._chunk_size
+        taken = self._bounds[len(self) - len(self) % world_size]
+        keep = Advice("To keep all triples, pass {}", drop_last=False)
+        if (lost := whole == 0).any():
+            cause = f"has too few triples for a chunk of {self._chunk_size}"
+            sizes = range(int(self._sizes.min()), 0, -1)
+            fitting = next(size for size in sizes if not self._batch_size % size)
+            advice = [keep, Advice("For whole chunks of every pair, pass {}", chunk_size=fitting)]
+        elif not taken:
+            lost, cause, advice = whole > 0, "is in no whole step, because there is none", [keep]
+        elif self._seed is None and (lost := whole.cumsum() - whole >= taken).any():
+            cause = "comes after the last whole step"
+            advice = [keep, Advice("To drop other chunks in each epoch, pass {}", shuffle=True)]
+        else:
+            return None
+        names, pairs = self._types
+        head, tail = names.labels(pairs[lost.argmax()])
+        return DataError(
+            f"with drop_last=True, no batch would have a triple from the type {head!r} to the type "
+            f"{tail!r}. That pair of types {cause} ({self._sizes[lost].sum():,} triples of "
+            f"{lost.sum():,} such pairs in all)",
+            *advice,
+        )
 
     def __len__(self) -> int:
         return len(self._bounds) - 1
