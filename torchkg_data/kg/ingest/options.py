@@ -197,14 +197,15 @@ class LoadOptions(LabelOptions, FileOptions, total=False):
         files: The tables of a folder to read for any of the splits. An example is
             `{"train": ["train.txt", "facts.txt"]}`. The other splits are found by their names.
             A key such as "valid_negatives" names the tables of a split's false triples.
-        verify: Read all of a saved graph, and check its checksums.
+        verify: Whether to read all of a saved graph, and check its checksums. By default it is
+            checked, unless it is a large file that has passed before and is unchanged.
     """
 
     files: Annotated[
         Mapping[str, str | Sequence[str]] | None,
         Option(check=_files, words="SPLIT=NAME ...", parse=_parse_files),
     ]
-    verify: Annotated[bool, _SWITCH]
+    verify: Annotated[bool | None, Option(check=flag)]
 
 
 OPTIONS: dict[str, Option] = {

@@ -16,6 +16,7 @@ from torchkg_data.kg.ingest.readers.dialect import (
     detect,
     split_fields,
 )
+from torchkg_data.kg.ingest.readers.escapes import unescaped, without_mark
 from torchkg_data.kg.ingest.readers.lines import RowTable
 from torchkg_data.kg.ingest.source import Source
 from torchkg_data.kg.ingest.table import Block, Table
@@ -45,7 +46,8 @@ class DelimitedTable(RowTable):
     def __init__(self, source: Source) -> None:
         super().__init__(source, self._all_rows)
         self._encoding, self._top_line = source.options["encoding"], source.sample[0][0]
-        self._dialect = detect(source.path, source.sample, source.options, source.roles)
+        sample, self._escapes = without_mark(source.sample)
+        self._dialect = detect(source.path, sample, source.options, source.roles)
         self.header, self._pick = self._dialect.header, itemgetter(*self._dialect.columns)
         self.header_in_doubt = source.options["header"] is None and self.header is None
         self.names = self._dialect.names or range(self._dialect.width)
@@ -70,7 +72,7 @@ class DelimitedTable(RowTable):
             if (block := _parse_regular(text.text, self._dialect, others)) is None:
                 rows = [row for _, row in self._rows_of(text, texts)]
                 block = [pa.array([row[at] for row in rows], pa.large_string()) for at in columns]
-            yield block
+            yield [unescaped(own, self._escapes) for own in block] if self._escapes else block
 
     def _texts(self, progress: bool) -> Iterator[TextBlock]:
         blocks = text_blocks(self.name, encoding=self._encoding, progress=progress)
