@@ -225,7 +225,7 @@ def test_each_relation_has_its_threshold_and_an_unseen_one_gets_the_overall():
     rows = np.array([valid[0], *negatives[1]])
     with pytest.raises(tkd.DataError, match=r"test_negatives, row 0: .* is true") as refusal:
         tkd.evaluate_triple_classification(lambda t: t[:, 2], kg, false, rows)
-    advised = eval(f"dict({str(refusal.value).rpartition('Pass ')[2]})")
+    advised = eval(f"dict({str(refusal.value).rpartition('pass ')[2]})")
     mended = tkd.evaluate_triple_classification(lambda t: t[:, 2], kg, false, **advised)
     assert mended["accuracy"] == 1
 

@@ -24,7 +24,6 @@ def typed(*sizes):
         ((40, 3), {}, "'a1' to the type 'b'.* too few triples for a chunk of 4 .3 triples"),
         ((8, 4), {"shuffle": False}, "'a1' to the type 'b'.* after the last whole step"),
         ((16, 8), {"shuffle": False, "world_size": 2}, "'a1' to .* after the last whole step"),
-        ((4, 4), {"world_size": 2}, "is in no whole step"),
     ],
 )
 def test_a_pair_of_types_that_drop_last_would_never_train_is_refused(sizes, options, cause):

@@ -1,5 +1,6 @@
 """OGB's pickles, as `torch.save` writes them in each of its forms."""
 
+import gzip
 import os
 import pickle
 import zipfile
@@ -82,5 +83,7 @@ def test_a_folder_of_protocol_4_loads_and_leaves_torchs_safe_globals_alone(tmp_p
         own["head_type"], own["tail"] = np.array(own["head_type"]), torch.tensor(own["tail"])
         own["tail_type"] = np.array(own["tail_type"], object)
         torch.save(own, tmp_path / f"split/random/{name}.pt", pickle_protocol=4)
+    path = tmp_path / "split/random/train.pt"
+    path.rename(f"{path}.gz").write_bytes(gzip.compress(path.with_suffix(".pt.gz").read_bytes()))
     found = tkd.KnowledgeGraph.load(tmp_path)
     assert (found.entities, found.train.tolist()) == (expected.entities, expected.train.tolist())

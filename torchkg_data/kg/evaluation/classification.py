@@ -117,10 +117,11 @@ def _negatives(kg: KnowledgeGraph, split: str, given: Any, seed: int, progress: 
 def _checked_false(kg: KnowledgeGraph, false: Facts, place: str, argument: str) -> Facts:
     if len(true := np.flatnonzero(kg.contains(false.triples, SPLITS, times=false.times))):
         triple = data_of(kg).describe(false.triples[true[0]])
+        sound = f"rows[~kg.contains(rows, {SPLITS})]"
         raise DataError(
             f"{place}, row {true[0]}: the triple {triple} is true ({len(true):,} in all), so a "
             "right answer would count as wrong",
-            Advice(f"Pass {{}}rows[~kg.contains(rows, {SPLITS})]", **{argument: ...}),
+            Advice("Remove such rows from their source, or pass {}" + sound, **{argument: ...}),
         )
     return false
 

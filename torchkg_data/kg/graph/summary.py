@@ -104,16 +104,18 @@ def _by_kind(kinds: NDArray[Any], uses: NDArray[Any], unit: str) -> list[dict[st
 
 def summarise(data: GraphData, progress: bool = True) -> dict[str, Any]:
     train, distinct, at_one_time = data.checked().train, {}, {}
-    if data.times is None:
+    if data.times is None and not data.extra["train"]:  # Each row is then another triple.
         uses = counts_of(train[:, RELATION], len(data.relations))
         kinds = _kinds(uses, data.index(ENTITIES, progress=progress).queries)
     else:
         for_heads, _, _ = _distinct_counts(data, TAIL, progress)
         for_tails, uses, facts = _distinct_counts(data, HEAD, progress)
         kinds = _kinds(uses, np.stack([for_heads, for_tails]))
-        distinct["distinct_train_triples"] = int(uses.sum())
-        dated = _kinds(facts, data.index(ENTITIES, progress=progress).queries)
-        at_one_time["relation_kinds" + _AT_ONE_TIME] = _by_kind(dated, facts, "facts")
+        if data.times is not None or uses.sum() < len(train):
+            distinct["distinct_train_triples"] = int(uses.sum())
+        if data.times is not None:
+            dated = _kinds(facts, data.index(ENTITIES, progress=progress).queries)
+            at_one_time["relation_kinds" + _AT_ONE_TIME] = _by_kind(dated, facts, "facts")
     median, largest = _median_and_largest_degree(data)
     commonest = [id for id in np.argsort(-uses, kind="stable")[:5] if uses[id]]
     return {

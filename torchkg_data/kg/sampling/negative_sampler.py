@@ -11,7 +11,7 @@ from torchkg_data._sampler import Sampler
 from torchkg_data.errors import DataError
 from torchkg_data.kg.facts import Facts, Times, concatenated
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
-from torchkg_data.kg.index.answer_index import AnswerIndex, build_index, without_repeats
+from torchkg_data.kg.index.answer_index import AnswerIndex, build_index
 from torchkg_data.kg.index.answer_table import SIDES
 from torchkg_data.kg.sampling.pools import Pools
 from torchkg_data.kg.sampling.strategies import PREPARATIONS, choose_strategy, weighted
@@ -83,7 +83,7 @@ class NegativeSampler:
             return {}
         # The training triples stay first, so that their rows are also those of the index.
         train = Facts(data.checked().train, data.facts().times)
-        known = without_repeats(concatenated([train, self._also_true()]), progress=progress)
+        known = concatenated([train, self._also_true()])
         return {c: build_index(known, c, *data.sizes, progress=progress) for c in needed}
 
     def _also_true(self) -> Facts:

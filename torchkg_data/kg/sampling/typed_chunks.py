@@ -47,7 +47,10 @@ class TypedChunks:
         self._types = types.names, types.ids[train[[own[0] for own in self._groups], ::2]]
 
     def losses(self, world_size: int) -> DataError | None:
-        """Describe the pairs of types that `drop_last` leaves out of every epoch, if any."""
+        """Describe the pairs of types that `drop_last` leaves out of every epoch, if any.
+
+        An epoch with no step at all is left to the check that every dataset has.
+        """
         whole = self._sizes // self._chunk_size
         taken = self._bounds[len(self) - len(self) % world_size]
         keep = Advice("To keep all triples, pass {}", drop_last=False)
@@ -56,9 +59,7 @@ class TypedChunks:
             sizes = range(int(self._sizes.min()), 0, -1)
             fitting = next(size for size in sizes if not self._batch_size % size)
             advice = [keep, Advice("For whole chunks of every pair, pass {}", chunk_size=fitting)]
-        elif not taken:
-            lost, cause, advice = whole > 0, "is in no whole step, because there is none", [keep]
-        elif self._seed is None and (lost := whole.cumsum() - whole >= taken).any():
+        elif taken and self._seed is None and (lost := whole.cumsum() - whole >= taken).any():
             cause = "comes after the last whole step"
             advice = [keep, Advice("To drop other chunks in each epoch, pass {}", shuffle=True)]
         else:

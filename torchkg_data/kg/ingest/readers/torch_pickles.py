@@ -15,6 +15,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from torchkg_data._io.compression import CompressionError, codec_by_content, decompressed
 from torchkg_data._io.opening import open_binary
 from torchkg_data.errors import DataError
 
@@ -27,17 +28,25 @@ def read_torch_pickle(path: str) -> Any:
     """Return what was saved, with an array in place of each tensor."""
     with open_binary(path) as opened:
         try:
-            file: IO[bytes] = opened if opened.seekable() else io.BytesIO(opened.read())
-            is_archive = file.read(4) == b"PK\x03\x04"
-            file.seek(0)
-            return _read_archive(file) if is_archive else _read_stream(file)
+            file: IO[bytes] = opened
+            if not opened.seekable() or codec_by_content(_head(opened)):
+                file = io.BytesIO(b"".join(decompressed(opened.read)))
+            return _read_archive(file) if _head(file)[:4] == b"PK\x03\x04" else _read_stream(file)
         except (MemoryError, DataError):
             raise
+        except CompressionError as error:
+            raise DataError(f"{path}: {error}") from None
         except _ForeignCode as code:
             raise DataError(f"{path} is not read, because it would run {code}") from None
         except Exception as error:  # A damaged pickle can raise an error of any kind.
             cause = "it is damaged, or no file of torch.save"
             raise DataError(f"{path} is not read, because {cause}") from error
+
+
+def _head(file: IO[bytes]) -> bytes:
+    head = file.read(16)
+    file.seek(0)
+    return head
 
 
 def _read_archive(file: IO[bytes]) -> Any:
