@@ -43,6 +43,7 @@ class GraphData:
     candidates: dict[str, dict[str, NDArray[np.int32]]] = field(default_factory=dict)  # By side.
     types: EntityTypes | None = None
     literals: int | None = None  # This many statements of RDF were left out.
+    documents: Mapping[str, str] | None = None  # See ingest/readers/rdf/blank_nodes.py.
     layout: dict[str, Any] | None = None  # See ingest/layout.py.
     adjacencies: dict[tuple[str, int], Adjacency] = field(default_factory=dict)
 

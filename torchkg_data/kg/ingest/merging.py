@@ -35,6 +35,7 @@ def merged(old: GraphData, new: GraphData, name: str) -> GraphData:
         relations=new.relations,
         types=new.types,
         literals=old.literals if new.literals is None else new.literals + (old.literals or 0),
+        documents={**(old.documents or {}), **(new.documents or {})} or None,
     )
 
 

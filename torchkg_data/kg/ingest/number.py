@@ -48,6 +48,7 @@ def number(rows: Rows, contents: Contents) -> Draft:
         candidates=contents.candidates,
         types=types_of(vocabularies[0]) if contents.has_types or HEAD_TYPE in rows.cells else None,
         literals=sum(literals) if literals else None,
+        documents={k: tag for one in rows.tables for k, tag in one.table.documents.items()} or None,
         layout=layout,
     )
     tables = rows.tables

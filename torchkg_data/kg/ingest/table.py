@@ -1,6 +1,6 @@
 """What a reader gives to the pipeline: a table that yields blocks of labels, or of ids."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +33,7 @@ class Table:
     chosen: tuple[int, ...] = (0, 1, 2)  # The positions of the head, relation and tail.
     decimal_mark: str | None = None  # A table has this if all its cells are text, even numbers.
     literals: int | None = None  # This many statements of RDF were left out.
+    documents: Mapping[str, str] = {}  # Once RDF is read, this goes into the graph's `documents`.
 
     def __init__(self, name: str, roles: Roles, source: Source | None = None) -> None:
         self.name, self.roles, self.source = name, roles, source

@@ -1,5 +1,6 @@
 """Turns all that a graph has beside its triples into the arrays of a saved graph, and back."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 from types import SimpleNamespace
 from typing import Any
@@ -26,6 +27,8 @@ def columns_to_save(data: GraphData, join: Join) -> tuple[dict[str, Any], Arrays
     arrays: Arrays = {}
     if data.times is not None:
         header["times"], arrays["times"] = str(data.times.dtype), data.times.view(np.int64)
+    if data.documents:  # There may be too many for the header.
+        arrays["documents"] = np.frombuffer(json.dumps(data.documents).encode(), np.uint8)
     if data.types:
         arrays["entity_types"] = data.types.ids
     parts = {split: data.facts(split) for split in SPLITS}
@@ -81,6 +84,8 @@ def saved_columns(
         fields["types"] = EntityTypes(labels("types"), ids)
     if "literals" in header:
         fields["literals"] = integer("literals", header["literals"], 0, 2**63)
+    if "documents" in arrays:
+        fields["documents"] = dict(json.loads(checked("documents", np.uint8, None).tobytes()))
     if "layout" in header:
         fields["layout"] = dict(header["layout"])
     return fields
