@@ -89,8 +89,9 @@ def train_epoch(model, optimiser, kg, loader, hide):
 def scorer(model, kg):
     edges, everyone = kg.edges(), torch.arange(kg.num_entities)
 
-    def score(given, relations, side):
-        return model(edges, len(everyone), given, relations, side, everyone.expand(len(given), -1))
+    def score(given, relations, side, candidates=None):
+        scored = everyone.expand(len(given), -1) if candidates is None else candidates
+        return model(edges, len(everyone), given, relations, side, scored)
 
     return score
 
