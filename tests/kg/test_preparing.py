@@ -17,14 +17,13 @@ def used(triples):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:half of train")
 @given(hard_graphs(), st.integers(0, 40), st.integers(0, 3))
 def test_a_split_keeps_every_id_in_train_or_says_what_it_can_give(kg, wanted, seed):
     try:
-        parts = kg.split(0, wanted, seed=seed)
+        parts = kg.split(0, wanted, keep_pairs=False, seed=seed)
     except ValueError as error:
         wanted = int(re.search(r"can give (\d+)", str(error))[1])
-        parts = kg.split(0, wanted, seed=seed)
+        parts = kg.split(0, wanted, keep_pairs=False, seed=seed)
     assert len(parts.test) == wanted
     assert used(parts.train) == used(kg.train)
     assert sorted(rows(parts.train) + rows(parts.test)) == sorted(rows(kg.train))
@@ -35,9 +34,9 @@ def test_splitting_a_real_sparse_graph(wn18rr):
     first, same, other = (kg.split(0.05, 0.1, seed=seed) for seed in (1, 1, 2))
     assert (len(first.valid), len(first.test), first.num_unseen_entities) == (4342, 8684, 0)
     assert first.test.tolist() == same.test.tolist() != other.test.tolist()
-    assert used(kg.split(0.3, 0.35).train) == used(kg.train)
+    assert used(kg.split(0.3, 0.35, keep_pairs=False).train) == used(kg.train)
     with pytest.raises(ValueError, match=r"a share of 0\.[67]"):
-        kg.split(0.45, 0.45)
+        kg.split(0.45, 0.45, keep_pairs=False)
     with pytest.raises(ValueError, match="has valid triples already"):
         wn18rr.split()
 
@@ -90,9 +89,11 @@ def test_inverses_are_noticed_in_a_folder_of_ids(tmp_path):
         tmp_path, "openke"
     )
     kg = tkd.KnowledgeGraph.load(tmp_path)
-    for again in (kg.split, kg.with_inverses):
-        with pytest.warns(tkd.DataWarning, match="half of train is the inverses"):
-            again()
+    with pytest.raises(tkd.DataError, match="half of train is the inverses"):
+        kg.with_inverses()
+    test = rows(kg.split(0, 4).test)
+    assert sorted(test) == sorted((t, 1 - r, h) for h, r, t in test) != []
+    assert kg.edges()[1].tolist() == kg.train[:, 1].tolist()
 
 
 def test_filtering_by_a_split_covers_its_inverses():

@@ -46,7 +46,7 @@ def test_all_edges_between_two_entities_stay_in_one_split(seed, relations):
     assert (len(kg.valid), len(kg.test)) == pytest.approx((40, 60), abs=3)
     assert set(kg.test[:, 1]) == set(relations or range(4))
     assert kg.num_unseen_entities == kg.summary()["test_reversed_in_train"] == 0
-    assert whole.split(40, 60, seed=seed).summary()["test_reversed_in_train"] > 30
+    assert whole.split(40, 60, keep_pairs=False, seed=seed).summary()["test_reversed_in_train"] > 30
 
 
 def test_only_the_chosen_relations_are_held_out_and_a_share_is_of_their_triples():

@@ -143,8 +143,8 @@ def test_a_graph_with_inverse_relations_leaks_no_positive():
             torch.cat([batch["positives"][:, ::2], batch["negatives"]], 1).unique()
         ]
         assert_is_a_neighbourhood(batch, kg, seeds.tolist(), [-1], False, hidden.tolist())
-    with pytest.warns(tkd.DataWarning, match="every edge will come twice. Pass inverses=False"):
-        tkd.SubgraphDataset(kg, 8, fanouts=[1])
+    with pytest.raises(tkd.DataError, match="every edge would come twice. Pass inverses=False"):
+        tkd.SubgraphDataset(kg, 8, fanouts=[1], inverses=True)
 
 
 def test_python_threads_may_share_a_dataset():

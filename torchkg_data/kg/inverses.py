@@ -3,23 +3,37 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from torchkg_data._runtime.arguments import integer
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.facts import Facts, concatenated
+from torchkg_data.kg.index.overlap import are_among
 from torchkg_data.kg.triples import HEAD, RELATION, TAIL, Triples
 from torchkg_data.vocabulary import Vocabulary, from_buffers, from_list, to_buffers
 
 
 def names_inverses(relations: Vocabulary) -> bool:
-    """Tell whether `with_inverses` made these labels. An exported table has no other sign of it."""
-    labels = set(relations) if to_buffers(relations) else set()
-    inverses = sum(
-        label.rstrip("_").removesuffix("_inverse") in labels
-        for label in labels
-        if "_inverse" in label
-    )
-    return 0 < len(labels) <= 2 * inverses
+    """Tell whether `with_inverses` may have made these labels."""
+    return _named_inverses(relations) is not None
+
+
+def _named_inverses(relations: Vocabulary) -> NDArray[np.int32] | None:
+    """Return the id of each relation's inverse, if the labels pair up as `with_inverses` does."""
+    if not to_buffers(relations) or len(relations) % 2:
+        return None
+    ids = {label: id for id, label in enumerate(relations)}
+    # The longest label is an inverse, so it shows the suffix.
+    stem, word, padding = max(ids, key=len).rpartition("_inverse")
+    if not word or stem not in ids:
+        return None
+    others = np.full(len(relations), -1, np.int32)
+    for label in sorted(ids, key=len):
+        if others[id := ids[label]] < 0:
+            if (other := ids.get(label + word + padding)) is None:
+                return None
+            others[id], others[other] = other, id
+    return others if others.min() >= 0 else None
 
 
 def inverses_of(triples: Triples, relations: int) -> Triples:
@@ -32,6 +46,12 @@ def inverted(facts: Facts, relations: int) -> Facts:
     return replace(facts, triples=inverses_of(facts.triples, relations))
 
 
+def forward(facts: Facts, count: int) -> Facts:
+    """Turn round the facts whose relation is the inverse of one of the first `count`."""
+    is_inverse = facts.triples[:, RELATION] >= count
+    return concatenated([facts.take(~is_inverse), inverted(facts.take(is_inverse), -count)])
+
+
 def has_inverses(data: GraphData) -> bool:
     """Tell whether relation r + R is the inverse of r, where R is half the number of relations."""
     return data.has_inverses or ends_with_inverses(data)
@@ -42,9 +62,30 @@ def ends_with_inverses(data: GraphData) -> bool:
     train, (count, odd) = data.splits["train"], divmod(len(data.relations), 2)
     first, second = train[: len(train) // 2], train[len(train) // 2 :]
     # The first row is compared alone first, because it settles the question for most graphs.
-    return not odd and all(
+    if odd or not all(
         np.array_equal(inverses_of(first[:rows], count), second[:rows]) for rows in (1, None)
-    )
+    ):
+        return False
+    times = data.time_ids.get("train")
+    return times is None or np.array_equal(times[: len(first)], times[len(first) :])
+
+
+def has_named_inverses(data: GraphData) -> bool:
+    """Tell whether each fact has its inverse under `r_inverse`, whatever the ids and the order."""
+    if (others := _named_inverses(data.relations)) is None:
+        return False
+    train = data.checked("train").facts()
+    triples = inverses_of(train.triples, 0)
+    triples[:, RELATION] = others[triples[:, RELATION]]
+    return bool(are_among(Facts(triples, train.times), train).all())
+
+
+def came_from_with_inverses(data: GraphData) -> bool:
+    """Tell inverses that were added from relations such as `rev_knows`, which a user has named."""
+    if data.has_inverses or has_named_inverses(data):
+        return True
+    relations = data.relations
+    return ends_with_inverses(data) and relations == from_buffers(len(relations), None)
 
 
 def with_inverses(data: GraphData) -> GraphData:

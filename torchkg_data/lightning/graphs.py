@@ -49,7 +49,7 @@ class _Options(
 ):
     chunk_size: int
     fanouts: list[int]
-    inverses: bool  # Its meaning and its default are the datamodule's own.
+    inverses: bool | None  # Its meaning and its default are the datamodule's own.
     candidates: int | Literal["official"] | dict[str, Any] | None
     eval_side: Literal["head", "tail", "both"] | None
     eval_filtered: bool

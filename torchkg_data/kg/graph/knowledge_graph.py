@@ -10,10 +10,10 @@ from torchkg_data._migrations import graph_state
 from torchkg_data._runtime.arguments import choice, flag, seed_value
 from torchkg_data._runtime.options import unpacks_options
 from torchkg_data._runtime.progress import progress_bar
-from torchkg_data.errors import warn
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg import export, inverses
 from torchkg_data.kg.data import GraphData
-from torchkg_data.kg.graph import splitting
+from torchkg_data.kg.graph import mirror_leaks, splitting
 from torchkg_data.kg.graph.view import GraphView
 from torchkg_data.kg.ingest import pipeline
 from torchkg_data.kg.ingest.options import FileOptions, LabelOptions, LoadOptions, checked_options
@@ -146,6 +146,7 @@ class KnowledgeGraph(GraphView):
         rows: Any,
         split: str = "train",
         *,
+        keep_pairs: bool | None = None,
         progress: bool = True,
         **options: Unpack[FileOptions],
     ) -> "KnowledgeGraph":
@@ -155,6 +156,9 @@ class KnowledgeGraph(GraphView):
             rows: A table in memory or the path of one, laid out as the graph's own table was, or as
                 `to_arrow` lays it out. A fact that train has already keeps its old extra values.
             split: The split at whose end the rows go.
+            keep_pairs: By default, a row whose mirror is in another split is refused, unless the
+                splits part their mirrors already. True refuses a row whose two entities are joined
+                in another split, and False refuses neither.
             progress: Whether slow work shows a progress bar.
             options: Those of `load` that say how to read a table, if it has another layout.
 
@@ -164,7 +168,11 @@ class KnowledgeGraph(GraphView):
             ['France', 'Paris', 'Lyon']
         """
         split, work = choice("split", split, SPLITS), MemoryWorkspace(progress)
-        return graph_of(pipeline.extend(self._data.checked(), rows, split, options, work))
+        keep_pairs = None if keep_pairs is None else flag("keep_pairs", keep_pairs)
+        grown = pipeline.extend(self._data.checked(), rows, split, options, work)
+        if keep_pairs is not False:
+            mirror_leaks.refuse_parted(self._data, grown, split, bool(keep_pairs))
+        return graph_of(grown)
 
     def split(
         self,
@@ -185,17 +193,16 @@ class KnowledgeGraph(GraphView):
             by: "time" holds out the latest facts, with those of test last. It never cuts within one
                 time, and an entity that is new at a held-out time is then not in train.
             relations: Hold out only triples of these relations, by label or by id. A share is then
-                of their triples.
-            keep_pairs: Keep all triples between two entities, in either direction, in one split.
+                of their triples, and of any mirrors that go with them.
+            keep_pairs: By default, a triple stays in one split with its mirror: its reverse under a
+                symmetric relation, or under one that is stored as the inverse. True keeps all
+                triples between two entities in one split, and False lets mirrors part.
             seed: The seed that decides which triples are held out.
             progress: Whether slow work shows a progress bar.
         """
-        leak = "the inverse of a held-out triple would leak it"
-        if self._data.has_inverses or inverses.names_inverses(self.relations):
-            raise ValueError(f"call split before with_inverses: {leak}")
-        self._warn_of_inverses(leak)
         by_time = choice("by", by, ("time", None)) == "time"
         keep_pairs = None if keep_pairs is None else flag("keep_pairs", keep_pairs)
+        _refuse_added_inverses(self._data.checked(), keep_pairs, by_time)
         options = splitting.SplitOptions(
             valid, test, seed_value(seed), by_time, relations, keep_pairs
         )
@@ -204,15 +211,13 @@ class KnowledgeGraph(GraphView):
 
     def with_inverses(self) -> "KnowledgeGraph":
         """Return a graph that adds (t, r + num_relations, h) for each training triple (h, r, t)."""
-        if self._data.has_inverses:
-            raise ValueError("the graph has its inverse relations already")
-        self._warn_of_inverses("inverses are being added for the second time")
-        return graph_of(inverses.with_inverses(self._data.checked()))
-
-    def _warn_of_inverses(self, harm: str) -> None:
-        if inverses.ends_with_inverses(self._data.checked()):
-            problem = f"half of train is the inverses of the other half, so {harm}"
-            warn(problem)
+        data = self._data.checked()
+        if inverses.has_inverses(data) or inverses.has_named_inverses(data):
+            raise DataError(
+                "the graph has its inverse relations already: half of train is the inverses of the "
+                "other half. Use the graph as it is, without with_inverses or inverses=True"
+            )
+        return graph_of(inverses.with_inverses(data))
 
     def save(self, path: PathLike, *, progress: bool = True) -> None:
         """Write the whole graph and the sampler's index to a file that `load` memory-maps.
@@ -246,6 +251,16 @@ class KnowledgeGraph(GraphView):
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(graph_state(state, GraphData))
         self._data.frozen()  # Unpickled arrays are writeable.
+
+
+def _refuse_added_inverses(data: GraphData, keep_pairs: bool | None, by_time: bool) -> None:
+    problem = "call split before with_inverses: an inverse would be held out, or leak its triple"
+    if data.has_inverses:
+        raise DataError(problem)
+    is_settled = keep_pairs is not None or by_time
+    if not is_settled and inverses.has_inverses(data) and inverses.names_inverses(data.relations):
+        advice = Advice("To hold out both directions together, pass {}", keep_pairs=True)
+        raise DataError(problem, advice)
 
 
 def _open_saved(kind: type[KnowledgeGraph], path: str, fingerprint: str) -> KnowledgeGraph:

@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 
 from torchkg_data._runtime.arguments import choice, flag
 from torchkg_data._runtime.threads import thread_count
-from torchkg_data.errors import Advice, warn
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.graph import given
 from torchkg_data.kg.index import _adjacency
 from torchkg_data.kg.index.adjacency import Adjacency, reporting_damage
 from torchkg_data.kg.index.answer_table import SIDES, Int64s, Side
 from torchkg_data.kg.triples import HEAD, RELATION, TAIL, check_range
+
+_PAIRS = 1024  # An interrupt is noticed after this many pairs.
 
 
 def contains(data: GraphData, triples: Any, splits: Any, times: Any) -> NDArray[np.bool_]:
@@ -77,16 +79,18 @@ def _lists(data: GraphData, splits: Any, owner: int) -> list[Adjacency]:
     return [data.adjacency(name, owner) for name in names if len(data.splits[name])]
 
 
-def adds_inverses(data: GraphData, inverses: Any) -> bool:
+def adds_inverses(data: GraphData, inverses: Any, has_them: bool) -> bool:
+    if inverses is None:
+        return not has_them
     if (wanted := flag("inverses", inverses)) and data.has_inverses:
-        problem = "the graph has its inverse relations already, so every edge will come twice"
-        warn(problem, Advice("Pass {}", inverses=False))
+        problem = "the graph has its inverse relations already, so every edge would come twice"
+        raise DataError(problem, Advice("Pass {}", inverses=False))
     return wanted
 
 
-def edges(data: GraphData, inverses: Any) -> tuple[torch.Tensor, torch.Tensor]:
+def edges(data: GraphData, inverses: bool) -> tuple[torch.Tensor, torch.Tensor]:
     train, size = data.checked().train, len(data.train)
-    index = np.empty((2, size * (1 + adds_inverses(data, inverses))), np.int64)
+    index = np.empty((2, size * (1 + inverses)), np.int64)
     types = np.empty(index.shape[1], np.int64)
     index[:, :size], types[:size] = train[:, ::2].T, train[:, RELATION]
     if len(types) > size:
@@ -94,11 +98,16 @@ def edges(data: GraphData, inverses: Any) -> tuple[torch.Tensor, torch.Tensor]:
     return torch.from_numpy(index), torch.from_numpy(types)
 
 
-def edges_between(data: GraphData, heads: Any, tails: Any, inverses: Any) -> Int64s:
-    pairs = given.same_length(
+def edges_between(data: GraphData, heads: Any, tails: Any, inverses: bool) -> Int64s:
+    ends = given.same_length(
         heads=given.ids_below("heads", heads, len(data.entities)),
         tails=given.ids_below("tails", tails, len(data.entities)),
     )
     lists = data.adjacency("train", HEAD), data.adjacency("train", TAIL)
-    rows = _adjacency.rows_between(*lists, *pairs)
-    return np.append(rows, rows + len(data.train)) if adds_inverses(data, inverses) else rows
+    # One pair may have very many edges, so it is looked up once, however often it is given.
+    pairs = np.sort(np.minimum(*ends) << 32 | np.maximum(*ends))
+    pairs = pairs[np.diff(pairs, prepend=-1) != 0]
+    parts = np.split(pairs, range(_PAIRS, len(pairs), _PAIRS))
+    found = [_adjacency.rows_between(*lists, part >> 32, part & 0xFFFFFFFF) for part in parts]
+    rows = np.sort(np.concatenate(found))
+    return np.append(rows, rows + len(data.train)) if inverses else rows

@@ -7,7 +7,7 @@ import numpy as np
 from torchkg_data._runtime.extras import require
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.graph.summary import degrees
-from torchkg_data.kg.triples import RELATION, counts_of
+from torchkg_data.kg.triples import RELATION
 
 
 def _axes(given: Any) -> Any:
@@ -22,12 +22,13 @@ def plot_degrees(data: GraphData, given: Any) -> Any:
 
 
 def plot_relations(data: GraphData, given: Any, most: int) -> Any:
-    axes, uses = _axes(given), counts_of(data.splits["train"][:, RELATION], len(data.relations))
-    ids = np.argsort(-uses, kind="stable")[:most][::-1]
+    axes, (ids, uses) = _axes(given), np.unique(data.train[:, RELATION], return_counts=True)
+    shown = np.argsort(-uses, kind="stable")[:most][::-1]
+    ids, uses = ids[shown], uses[shown]
     labels = [
         text if len(text) <= 40 else "..." + text[-37:] for text in data.relations.labels(ids)
     ]
-    axes.barh(range(len(ids)), uses[ids])
+    axes.barh(range(len(ids)), uses)
     axes.set_yticks(range(len(ids)), labels, parse_math=False)
     axes.set(xlabel="training triples")
     return axes

@@ -9,15 +9,24 @@ from numpy.typing import NDArray
 
 from torchkg_data._runtime.arguments import integer, number
 from torchkg_data._runtime.progress import ProgressBar
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.data import GraphData
-from torchkg_data.kg.facts import pair_ids
+from torchkg_data.kg.facts import Facts, pair_ids
 from torchkg_data.kg.graph._cover import greedy_cover
+from torchkg_data.kg.graph.mirrors import Mirrors, mirrors_of
+from torchkg_data.kg.index.answer_index import mark_repeats
 from torchkg_data.kg.triples import HEAD, RELATION, TAIL
 from torchkg_data.loading._order import derived_seed, shuffled_rows
 
 STAGES = 3
+_TOGETHER = {
+    True: ", and each pair in one split",
+    None: ", and all rows of a fact and of its mirror in one split",
+    False: ", and all rows of a fact in one split",
+}
 
 Rows = NDArray[np.int64]
+Groups = NDArray[np.int32]  # Rows with one number must be in one split.
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,14 @@ class SplitOptions:
 
 
 def split(data: GraphData, options: SplitOptions, bar: ProgressBar) -> GraphData:
-    may_leave = _of_relations(data, options.relations)
+    may_leave, groups = _of_relations(data, options.relations), None
+    # The rows of a fact and of its mirrors share their time, so a cut between times parts none.
+    if not options.by_time and (not options.keep_pairs or options.relations is not None):
+        groups = _groups(data.facts(), None if options.keep_pairs is False else mirrors_of(data))
+    if groups is not None and options.relations is not None:
+        may_leave = np.isin(groups, groups[may_leave], kind="table")
+    if options.keep_pairs:
+        groups = pair_ids(data.train[:, ::2].min(1), data.train[:, ::2].max(1))[0]
     shares = {"valid": options.valid, "test": options.test}
     counts = {name: _count(name, share, int(may_leave.sum())) for name, share in shares.items()}
     for name, count in counts.items():
@@ -43,13 +59,27 @@ def split(data: GraphData, options: SplitOptions, bar: ProgressBar) -> GraphData
     if options.by_time:
         held_out = _latest(data, counts, options)
     else:
-        held_out = _at_random(data, may_leave, counts, options, bar)
+        held_out = _at_random(data, may_leave, groups, counts, options, bar)
     train, stays = data.facts(), np.ones(len(data.train), bool)
     for rows in held_out.values():
         stays[rows] = False
     parts = {name: train.take(np.sort(rows)) for name, rows in held_out.items()}
     bar.update()
     return data.with_facts(parts | {"train": train.take(stays)})
+
+
+def _groups(train: Facts, mirrors: Mirrors | None) -> Groups | None:
+    """Give one number to all rows of a fact and of its mirrors. If each is alone, return None."""
+    heads, relations, tails = train.triples.T
+    if mirrors:
+        relations, has_mirror = mirrors.families(relations)
+        turned = has_mirror & (heads > tails)
+        heads, tails = np.where(turned, tails, heads), np.where(turned, heads, tails)
+    # Only rows with extra values can be several rows of one fact.
+    elif not train.extra or not mark_repeats(train, progress=False).any():
+        return None
+    groups = pair_ids(pair_ids(heads, tails)[0], relations)[0]
+    return groups if train.times is None else pair_ids(groups, train.times)[0]
 
 
 def _of_relations(data: GraphData, relations: Any) -> NDArray[np.bool_]:
@@ -91,6 +121,7 @@ def _latest(data: GraphData, counts: dict[str, int], options: SplitOptions) -> d
 def _at_random(
     data: GraphData,
     may_leave: NDArray[np.bool_],
+    groups: Groups | None,
     counts: dict[str, int],
     options: SplitOptions,
     bar: ProgressBar,
@@ -99,36 +130,39 @@ def _at_random(
     order = shuffled_rows(options.seed, 0, len(train), 0, len(train))
     if not may_leave.all():  # The triples that stay in any case are the first to be relied on.
         order = order[np.argsort(may_leave[order], kind="stable")]
-    pairs = None
-    if options.keep_pairs:
-        pairs = pair_ids(train[:, ::2].min(1), train[:, ::2].max(1))[0]
 
     def spare_rows(needed: NDArray[np.bool_]) -> Rows:
         stays = needed | ~may_leave[order]
-        if pairs is not None:
-            stays = np.isin(pairs[order], pairs[order[stays]], kind="table")
+        if groups is not None:
+            stays = np.isin(groups[order], groups[order[stays]], kind="table")
         return order[~stays][::-1]
 
     # Each entity and each relation needs one triple that stays, so they share one range of ids.
     ids = train[order].astype(np.int64)
     ids[:, RELATION] += len(data.entities)
+    if sum(data.sizes) > 4 * ids.size:  # The tables of the cover are as long as its largest id.
+        ids = np.unique(ids, return_inverse=True)[1].reshape(ids.shape)
     bar.update()
     if len(spare := spare_rows(_first_uses(ids))) < wanted:
         spare = max(spare, spare_rows(_greedy_cover(ids)), key=len)
     bar.update()
-    if len(spare) < wanted or (pairs is not None and len(np.unique(pairs[spare])) < len(counts)):
+    if len(spare) < wanted or (
+        groups is not None and np.count_nonzero(np.bincount(groups[spare])) < len(counts)
+    ):
         total = int(may_leave.sum())
-        raise ValueError(
+        kept = "" if groups is None else _TOGETHER[options.keep_pairs]
+        advice = Advice("If the two directions are separate facts, pass {}", keep_pairs=False)
+        raise DataError(
             f"{wanted:,} triples cannot be held out while every entity and relation stays in "
-            f"train{', and each pair in one split' * bool(options.keep_pairs)}. This graph can give "
-            f"{len(spare):,} of its {total:,}: a share of "
-            f"{len(spare) * 10_000 // total / 10_000} for valid and test together"
+            f"train{kept}. This graph can give {len(spare):,} of its {total:,}: a share of "
+            f"{len(spare) * 10_000 // total / 10_000} for valid and test together",
+            *[advice] * (groups is not None and options.keep_pairs is None),
         )
-    if pairs is None:
+    if groups is None:
         return dict(zip(counts, np.split(spare[:wanted], list(counts.values())[:-1]), strict=False))
-    # Each pair is as likely as any other, however many edges it has.
-    count = int(pairs.max()) + 1
-    places = shuffled_rows(derived_seed(options.seed, 1), 0, count, 0, count)[pairs[spare]]
+    # Each group is as likely as any other, however many rows it has.
+    count = int(groups.max()) + 1
+    places = shuffled_rows(derived_seed(options.seed, 1), 0, count, 0, count)[groups[spare]]
     sizes = np.bincount(places)
     return _whole_groups(spare[np.argsort(places)], sizes[sizes > 0], counts)
 

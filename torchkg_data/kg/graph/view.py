@@ -1,6 +1,7 @@
 """All that can be read from a graph: its ids, labels, columns, edges and figures."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -22,6 +23,7 @@ from torchkg_data.kg.index.answer_table import Side
 from torchkg_data.kg.ingest import pipeline
 from torchkg_data.kg.ingest.options import FileOptions
 from torchkg_data.kg.ingest.workspace.memory import MemoryWorkspace
+from torchkg_data.kg.inverses import came_from_with_inverses
 from torchkg_data.kg.triples import SPLITS, Triples, read_only
 from torchkg_data.vocabulary import Vocabulary
 
@@ -33,7 +35,7 @@ class GraphView:
 
     @property
     def train(self) -> Triples:
-        """The distinct training triples, a read-only array [N, 3], in input order."""
+        """The training triples without repeats, a read-only array [N, 3], in input order."""
         return self._data.splits["train"]
 
     @property
@@ -183,17 +185,18 @@ class GraphView:
         """
         return like(entities, lookups.answers(self._data, entities, relations, side, splits, times))
 
-    def edges(self, inverses: bool = True) -> tuple[Tensor, Tensor]:
+    def edges(self, inverses: bool | None = None) -> tuple[Tensor, Tensor]:
         """Return train as new int64 tensors: `edge_index` [2, E] and `edge_type` [E].
 
         Edge i is `train[i]`, and leads from its head to its tail.
 
         Args:
-            inverses: Add edge N + i, which leads back and has the type r + `num_relations`.
+            inverses: Add edge N + i, which leads back and has the type r + `num_relations`. By
+                default they are added unless the graph comes from `with_inverses`.
         """
-        return lookups.edges(self._data, inverses)
+        return lookups.edges(self._data, self._adds_inverses(inverses))
 
-    def edges_between(self, heads: Any, tails: Any, inverses: bool = True) -> Any:
+    def edges_between(self, heads: Any, tails: Any, inverses: bool | None = None) -> Any:
         """Return the ascending positions in `edges()` of all edges that join a pair, either way.
 
         Args:
@@ -207,10 +210,11 @@ class GraphView:
             >>> KnowledgeGraph([[0, 0, 1], [1, 0, 2], [1, 1, 0]]).edges_between([0], [1]).tolist()
             [0, 2, 3, 5]
         """
+        inverses = self._adds_inverses(inverses)
         return like(heads, lookups.edges_between(self._data, heads, tails, inverses))
 
     def subgraph(
-        self, seeds: Any, fanouts: Sequence[int], seed: int = 0, *, inverses: bool = True
+        self, seeds: Any, fanouts: Sequence[int], seed: int = 0, *, inverses: bool | None = None
     ) -> Subgraph:
         """Sample the edges of train that lead to some entities, hop by hop.
 
@@ -222,7 +226,7 @@ class GraphView:
             fanouts: For each hop, the most incoming edges that a node gets. They are drawn
                 uniformly and without replacement. -1 takes all.
             seed: Fixes the draws.
-            inverses: Count the inverse edges of `edges` too.
+            inverses: Count the inverse edges too, as in `edges`.
 
         Examples:
             >>> from torchkg_data import KnowledgeGraph
@@ -232,7 +236,7 @@ class GraphView:
             ([2, 1, 0], [[1, 2], [0, 1]])
         """
         data, key = self._data, (seed_value(seed), 0, 0)
-        sampler = Neighbourhoods(checked_fanouts(fanouts), lookups.adds_inverses(data, inverses))
+        sampler = Neighbourhoods(checked_fanouts(fanouts), self._adds_inverses(inverses))
         seeds = ids_below("seeds", seeds, self.num_entities)
         return cast(Subgraph, sampler.sample(data, seeds, key, thread_count()))
 
@@ -283,6 +287,13 @@ class GraphView:
             most: The number of relations to show.
         """
         return plots.plot_relations(self._data.checked(), ax, integer("most", most, 1))
+
+    @cached_property
+    def _has_added_inverses(self) -> bool:
+        return came_from_with_inverses(self._data)
+
+    def _adds_inverses(self, inverses: bool | None) -> bool:
+        return lookups.adds_inverses(self._data, inverses, self._has_added_inverses)
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}={len(rows):,}" for name, rows in self._data.splits.items())

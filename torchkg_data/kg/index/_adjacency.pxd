@@ -10,6 +10,8 @@ cdef extern from "kg/index/adjacency.hpp" namespace "tkd" nogil:
         const Edge* edges
         const int64_t* times
         uint32_t entities, size
+        const uint32_t* owners
+        uint32_t owner_count
 
 
 # The result points into the arrays of `lists`, which the caller must keep alive.

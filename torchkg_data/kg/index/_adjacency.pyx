@@ -37,7 +37,13 @@ cdef Adjacency native_lists(lists) except *:
     if not 1 < offsets.shape[0] <= 2**31 or edges.shape[1] != 3 or not 0 < edges.shape[0] < 2**32:
         raise ValueError("the adjacency lists have the wrong shape")
     cdef const int64_t* times = values_of(lists.times, edges.shape[0])
-    return Adjacency(&offsets[0], <const Edge*>&edges[0, 0], times, offsets.shape[0] - 1, edges.shape[0])
+    cdef const uint32_t[::1] owners = lists.owners
+    cdef uint32_t count = offsets.shape[0] - 1
+    if owners is None:
+        return Adjacency(&offsets[0], <const Edge*>&edges[0, 0], times, count, edges.shape[0], NULL, 0)
+    if owners.shape[0] != offsets.shape[0] or not 0 < owners[count] <= 0x7FFFFFFF:
+        raise ValueError("the owners do not fit the adjacency lists")
+    return Adjacency(&offsets[0], <const Edge*>&edges[0, 0], times, owners[count], edges.shape[0], &owners[0], count)
 
 
 cdef vector[Adjacency] each_native(list splits, bint needs_times) except *:
@@ -77,7 +83,7 @@ def sort_lists(lists, uint32_t first, uint32_t end, uint32_t threads):
     """Sort the lists of the entities `first` to `end - 1`."""
     cdef Adjacency native = native_lists(lists)
     cdef uint32_t[:, ::1] edges = lists.edges
-    if not first <= end <= native.entities:
+    if native.owners or not first <= end <= native.entities:
         raise ValueError("there are no such entities")
     with nogil:
         native_sort(native, <Edge*>&edges[0, 0], first, end, parallel(threads))

@@ -17,18 +17,32 @@ from torchkg_data.kg.index._adjacency import place_edges, sort_lists
 from torchkg_data.kg.index._grouping import count_ids
 
 _PART = 1 << 22  # An interrupt is noticed between two parts.
+_FEW_ENTITIES = 1 << 22  # So many may have an offset each, however few the facts are.
 
 
 class Adjacency(NamedTuple):
-    """Entity e owns `edges[offsets[e]:offsets[e + 1]]`, each (other entity, relation, row)."""
+    """Entity e owns `edges[offsets[e]:offsets[e + 1]]`, each (other entity, relation, row).
+
+    If there are `owners`, list i is that of `owners[i]`, and the last is the number of entities.
+    """
 
     offsets: NDArray[np.uint32]
     edges: NDArray[np.uint32]
     times: Times | None  # By row.
+    owners: NDArray[np.uint32] | None = None
 
 
 def build_adjacency(facts: Facts, owner: int, entities: int, *, progress: bool) -> Adjacency:
     """List each fact under the entity in its column `owner`. There must be at least one fact."""
+    if entities <= 8 * len(facts) + _FEW_ENTITIES:
+        return _for_every_entity(facts, owner, entities, progress)
+    triples = facts.triples.copy()
+    owners, triples[:, owner] = np.unique(triples[:, owner], return_inverse=True)
+    lists = _for_every_entity(Facts(triples, facts.times), owner, len(owners), progress)
+    return lists._replace(owners=np.append(owners, entities).astype(np.uint32))
+
+
+def _for_every_entity(facts: Facts, owner: int, entities: int, progress: bool) -> Adjacency:
     triples = np.ascontiguousarray(facts.triples, np.int32)
     size = len(facts)
     threads = thread_count()

@@ -62,9 +62,17 @@ struct Adjacency {
     const Edge* edges;
     const int64_t* times;  // Each row's time, or null.
     uint32_t entities, size;
+    // If most entities have no facts, only these, which ascend, have offsets. Otherwise this is null.
+    const uint32_t* owners = nullptr;
+    uint32_t owner_count = 0;
 
     TKD_INLINE EdgeList of(uint32_t entity) const {
-        const uint32_t end = std::min(offsets[entity + 1], size), start = std::min(offsets[entity], end);
+        uint32_t list = entity;
+        if (owners) {
+            list = uint32_t(std::lower_bound(owners, owners + owner_count, entity) - owners);
+            if (list == owner_count || owners[list] != entity) return {edges, 0};
+        }
+        const uint32_t end = std::min(offsets[list + 1], size), start = std::min(offsets[list], end);
         return {edges + start, end - start};
     }
 

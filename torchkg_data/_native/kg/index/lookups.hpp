@@ -15,6 +15,12 @@ inline uint32_t checked_id(int64_t id, uint32_t count) {
     return uint32_t(id);
 }
 
+template <class Value>
+void sort_distinct(std::vector<Value>& values) {
+    std::sort(values.begin(), values.end());
+    values.erase(std::unique(values.begin(), values.end()), values.end());
+}
+
 // Sets found[i] if triple i is in any of the lists. `times` may be null.
 template <class Id>
 void find_facts(const std::vector<Adjacency>& by_head, uint32_t relations, const Id* ids, const int64_t* times,
@@ -90,8 +96,7 @@ inline std::vector<uint32_t> find_rows_between(const Adjacency& by_head, const A
         const uint32_t head = checked_id(heads[i], by_head.entities), tail = checked_id(tails[i], by_head.entities);
         add(head, tail), add(tail, head);
     }
-    std::sort(rows.begin(), rows.end());
-    rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
+    sort_distinct(rows);
     return rows;
 }
 

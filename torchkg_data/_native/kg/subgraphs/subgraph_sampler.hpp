@@ -36,13 +36,22 @@ class SubgraphSampler {
     // Hides facts and their inverses, or with `whole_pairs` all edges between their ends. A head and a tail are
     // positions of seeds. `times` may be null.
     void hide(const int64_t* triples, const int64_t* times, uint64_t count, bool whole_pairs, Parallel parallel) {
+        const auto end_of = [&](uint64_t i, int column) { return checked_id(triples[3 * i + column], nodes_.size()); };
+        // One pair or one fact may have very many edges, so they are listed once, however many positives share them.
+        std::vector<uint64_t> pairs;
+        if (whole_pairs) {
+            for (uint64_t i = 0; i < count; ++i)
+                pairs.push_back(edge_key(std::min(end_of(i, 0), end_of(i, 2)), std::max(end_of(i, 0), end_of(i, 2))));
+            sort_distinct(pairs);
+            count = pairs.size();
+        }
         const uint32_t tasks = uint32_t((count + kFacts - 1) / kFacts);
-        std::vector<std::vector<uint64_t>> found(tasks);
+        std::vector<std::vector<Run>> found(tasks);
         parallel.for_each(tasks, [&](uint64_t task) {
             std::vector<Fact> facts;
             for (uint64_t i = task * kFacts; i < std::min(count, (task + 1) * kFacts); ++i) {
-                uint32_t head = checked_id(triples[3 * i], nodes_.size());
-                uint32_t tail = checked_id(triples[3 * i + 2], nodes_.size());
+                uint32_t head = whole_pairs ? uint32_t(pairs[i] >> 32) : end_of(i, 0);
+                uint32_t tail = whole_pairs ? uint32_t(pairs[i]) : end_of(i, 2);
                 if (!whole_pairs)
                     facts.push_back({head, uint32_t(triples[3 * i + 1]), tail, times ? times[i] : kAnyTime});
                 for (int turn = 0; whole_pairs && turn < 2; ++turn, std::swap(head, tail))
@@ -52,9 +61,12 @@ class SubgraphSampler {
             find_edges<false>(facts, found[task]);
             if (graph_.inverses) find_edges<true>(facts, found[task]);
         });
-        for (const std::vector<uint64_t>& own : found) hidden_.insert(hidden_.end(), own.begin(), own.end());
-        std::sort(hidden_.begin(), hidden_.end());
-        hidden_.erase(std::unique(hidden_.begin(), hidden_.end()), hidden_.end());
+        std::vector<Run> runs;
+        for (const std::vector<Run>& own : found) runs.insert(runs.end(), own.begin(), own.end());
+        std::sort(runs.begin(), runs.end(), [](const Run& a, const Run& b) { return a.first < b.first; });
+        uint64_t next = 0;
+        for (const Run& run : runs)
+            for (next = std::max(next, run.first); next < run.end; ++next) hidden_.push_back(next);
     }
 
     // Draws up to `fanout` incoming edges for each node that has none yet.
@@ -120,8 +132,13 @@ class SubgraphSampler {
         int64_t time;
     };
 
+    // Hidden edges that follow one another in a list.
+    struct Run {
+        uint64_t first, end;
+    };
+
     template <bool kInverse>
-    void find_edges(const std::vector<Fact>& facts, std::vector<uint64_t>& found) const {
+    void find_edges(const std::vector<Fact>& facts, std::vector<Run>& found) const {
         const Adjacency& lists = kInverse ? graph_.by_head : graph_.by_tail;
         const uint32_t* const ids = nodes_.ids();
         for (uint64_t first = 0; first < facts.size(); first += Searches::kCapacity) {
@@ -134,8 +151,10 @@ class SubgraphSampler {
             searches.run(count, [&](uint32_t i, EdgeList rest) {
                 const uint32_t node = kInverse ? own[i].head : own[i].tail;
                 const uint64_t before = kInverse ? graph_.by_tail.of(ids[node]).size : 0;
-                for (const Edge& edge : lists.fact_at(rest, rest.first->key(), own[i].time))
-                    found.push_back(uint64_t(node) << kEdgeBits | (before + (&edge - lists.of(ids[node]).first)));
+                const EdgeList edges = lists.fact_at(rest, rest.first->key(), own[i].time);
+                const uint64_t number = before + (edges.first - lists.of(ids[node]).first);
+                const uint64_t start = uint64_t(node) << kEdgeBits | number;
+                found.push_back({start, start + edges.size});
             });
         }
     }
@@ -151,8 +170,8 @@ class SubgraphSampler {
         const uint32_t first = expanded_ + task * kNodes, end = std::min(first + kNodes, nodes_.size());
         const uint32_t* const ids = nodes_.ids();
         for (uint32_t n = first; n < end; ++n) {
-            TKD_PREFETCH(graph_.by_tail.offsets + ids[n]);
-            TKD_PREFETCH(graph_.by_head.offsets + ids[n]);
+            prefetch_past(graph_.by_tail.offsets, 4 * uint64_t(ids[n]));
+            prefetch_past(graph_.by_head.offsets, 4 * uint64_t(ids[n]));
         }
         const uint64_t* const last = hidden_.data() + hidden_.size();
         const uint64_t* hidden = std::lower_bound(last - hidden_.size(), last, uint64_t(first) << kEdgeBits);
