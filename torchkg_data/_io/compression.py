@@ -131,9 +131,12 @@ def _inflater(compression: str, is_sound: bool) -> Any:
     return getattr(importlib.import_module(codec.module), codec.decompressor)()
 
 
+def max_inflation() -> float:
+    return float(os.environ.get("TORCHKG_DATA_MAX_INFLATION") or MAX_INFLATION)
+
+
 def _limit_inflation(compression: str, bytes_in: int, bytes_out: int) -> None:
-    ratio = float(os.environ.get("TORCHKG_DATA_MAX_INFLATION") or MAX_INFLATION)
-    if bytes_out > ratio * bytes_in:
+    if bytes_out > (ratio := max_inflation()) * bytes_in:
         raise InflationError(
             f"the {compression} stream inflates over {ratio:g} times. If that is intended, "
             "unpack the file, or raise TORCHKG_DATA_MAX_INFLATION"

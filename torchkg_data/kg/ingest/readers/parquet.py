@@ -1,14 +1,25 @@
 """Reads Parquet files."""
 
 import contextlib
+import os
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import add
 from typing import Any
 
 from torchkg_data._io.compression import CompressionError, decompressed
 from torchkg_data._io.opening import is_web, open_binary
 from torchkg_data._runtime.progress import progress_bar
 from torchkg_data.errors import DataError
+from torchkg_data.kg.ingest.arrow_text import (
+    abridged,
+    limit_unpacking,
+    parts_by_bytes,
+    row_bytes,
+    unpacked,
+)
 from torchkg_data.kg.ingest.readers.base import TableFormat
+from torchkg_data.kg.ingest.readers.parquet_batches import batches_of, opened
 from torchkg_data.kg.ingest.readers.values import ValueTable
 from torchkg_data.kg.ingest.source import Source
 from torchkg_data.kg.ingest.table import SHORT_BLOCK, Block, Table
@@ -33,32 +44,47 @@ class _ParquetTable(ValueTable):
         self._is_compressed = source.head != source.raw_head
 
     def blocks(self, progress: bool) -> Iterator[Block]:
-        with self._opened() as parquet:
-            schema = parquet.schema_arrow
-            names = [name for name in schema.names if not name.startswith("__index_level_")]
+        with self._opened() as (file, parquet):
+            schema, asked = parquet.schema_arrow, self.roles.beside.values()
+            names = [n for n in schema.names if n in asked or not n.startswith("__index_level_")]
             if self.roles.fitted(names).columns is None:
                 # pandas stores a frame's index last, but shows it first.
                 index = (schema.pandas_metadata or {}).get("index_columns", [])
                 names.sort(key=lambda name: name not in index)
             chosen = [names[at] for at in self.choose(names)]
             first, rows = 0, parquet.metadata.num_rows
+            batches = batches_of(file, parquet.metadata, list(dict.fromkeys(chosen)), 1 << 16)
             with progress_bar("reading", rows, show=progress, unit="row") as bar:
-                for batch in parquet.iter_batches(1 << 16, columns=list(dict.fromkeys(chosen))):
-                    yield self.block_of([batch[name] for name in chosen], first)
-                    first += len(batch)
-                    bar.update(len(batch))
+                blocks = ([batch[name] for name in chosen] for batch in batches)
+                for block in self._in_parts(blocks, chosen):
+                    yield self.block_of(list(map(unpacked, block)), first)
+                    first += len(block[0])
+                    bar.update(len(block[0]))
 
     def other_blocks(self, positions: Sequence[int]) -> Iterator[list[Any]]:
         names = [self.names[at] for at in positions]
-        with self._opened() as parquet:
-            for batch in parquet.iter_batches(8 * SHORT_BLOCK, columns=names):
+        with self._opened() as (file, parquet):
+            blocks = (
                 # Two columns may share a name.
-                yield [batch.column(batch.schema.names.index(name)) for name in names]
+                [abridged(batch.column(batch.schema.names.index(name))) for name in names]
+                for batch in batches_of(file, parquet.metadata, names, 8 * SHORT_BLOCK)
+            )
+            yield from self._in_parts(blocks, names)
+
+    def _in_parts(self, blocks: Iterator[list[Any]], names: list[str]) -> Iterator[list[Any]]:
+        """Cut blocks into parts that are safe to unpack, and hold each column to the limit."""
+        totals, rows = [0] * len(names), 0
+        for block in blocks:
+            sizes, rows = list(map(row_bytes, block)), rows + len(block[0])
+            for at, name in enumerate(names):
+                totals[at] += int(sizes[at].sum())
+                limit_unpacking(f"{self.name}: the column {name!r}", totals[at], rows, self._size)
+            for part in parts_by_bytes(reduce(add, sizes)):
+                yield [values[part] for values in block]
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[Any]:
         import pyarrow as pa
-        import pyarrow.parquet
 
         with open_binary(self.name) as file:
             try:
@@ -66,7 +92,8 @@ class _ParquetTable(ValueTable):
                 if self._is_compressed or is_web(self.name):
                     content = b"".join(decompressed(file.read, allowance=1 << 28))
                     seekable = pa.BufferReader(content)
-                # By default, pyarrow would hold whole columns of the file in the memory.
-                yield pyarrow.parquet.ParquetFile(seekable, buffer_size=1 << 22, pre_buffer=False)
+                seekable.seek(0, os.SEEK_END)
+                self._size = seekable.tell()
+                yield seekable, opened(seekable)
             except (pa.ArrowException, OSError, CompressionError) as error:
                 raise DataError(f"{self.name}: the Parquet file cannot be read ({error})") from None

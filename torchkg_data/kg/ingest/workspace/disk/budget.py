@@ -15,6 +15,11 @@ class Budget(NamedTuple):
     threads: int
     part_rows: int  # Python handles this many rows at a time.
 
+    @property
+    def piece_bytes(self) -> int:
+        """Long text is handled in pieces of this size."""
+        return self.part_rows << 3
+
     @classmethod
     def of(cls, memory: Any) -> "Budget":
         total = _as_bytes(memory)

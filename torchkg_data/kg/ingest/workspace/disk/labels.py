@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 from torchkg_data.errors import DataError
 from torchkg_data.kg.entity_types import SEPARATOR
+from torchkg_data.kg.ingest.arrow_text import row_bytes
+from torchkg_data.kg.ingest.workspace.disk.merge_sort import merge_sorted
 from torchkg_data.kg.ingest.workspace.disk.scratch import ArrowSpool, Scratch, Spool
-from torchkg_data.kg.ingest.workspace.disk.sorting import sorted_rows
+from torchkg_data.kg.ingest.workspace.disk.sorting import Results, sorted_rows
 from torchkg_data.kg.triples import MAX_IDS
 from torchkg_data.vocabulary import (
     Buffers,
@@ -22,6 +24,7 @@ from torchkg_data.vocabulary import (
 
 # Between a type and a name, this makes the labels sort by type and then by name.
 TYPE_END = "\0"
+_ENGINE_LABEL_BYTES = 100  # DuckDB sorts labels of this length within the least budget.
 
 
 class LabelColumn:
@@ -67,8 +70,9 @@ class LabelColumn:
         scratch, last, count = self._scratch, None, 0
         offsets, text, packed = (Spool(scratch) for _ in range(3))
         offsets.append(np.zeros(1, np.int64))
-        given = _numbered(scratch, self._dictionaries.arrays())
-        for labels, slots in sorted_rows(scratch, f"sorting {self._kind}", given, self._slots):
+        for labels, slots in _in_order(
+            scratch, f"sorting {self._kind}", self._dictionaries.arrays()
+        ):
             is_new = np.append(labels[0].as_py() != last, pc.not_equal(labels[1:], labels[:-1]))
             ids = (np.cumsum(is_new) + (count - 1)).astype(np.uint64)
             packed.append(np.asarray(slots, np.uint64) << np.uint64(31) | ids)
@@ -82,6 +86,14 @@ class LabelColumn:
             text.append(content[bounds[0] : bounds[-1]])
         buffers = offsets.mapped(np.int64), text.mapped(np.uint8)
         return from_buffers(count, buffers), packed.mapped(np.uint64)
+
+
+def _in_order(scratch: Scratch, stage: str, arrays: list[Any]) -> Results:
+    """Yield parts of the sorted labels, each with the labels' positions in the arrays."""
+    sizes = (row_bytes(labels[part]) for labels in arrays for part in scratch.parts(len(labels)))
+    excess = sum(int(np.maximum(own - _ENGINE_LABEL_BYTES, 0).sum()) for own in sizes)
+    sort = merge_sorted if 32 * excess > scratch.budget.engine_bytes else sorted_rows
+    return sort(scratch, stage, _numbered(scratch, arrays), sum(map(len, arrays)))
 
 
 def _numbered(scratch: Scratch, arrays: list[Any]) -> Iterator[list[Any]]:
@@ -101,6 +113,6 @@ def with_order(scratch: Scratch, vocabulary: Vocabulary) -> Vocabulary:
         return vocabulary
     labels, size, order = to_arrow(vocabulary), len(vocabulary), Spool(scratch)
     if pc.less(labels[1:], labels[:-1]).true_count:
-        for _, ids in sorted_rows(scratch, "ordering labels", _numbered(scratch, [labels]), size):
+        for _, ids in _in_order(scratch, "ordering labels", [labels]):
             order.append(np.asarray(ids, np.uint32))
     return from_buffers(size, to_buffers(vocabulary), order.mapped(np.uint32))

@@ -1,12 +1,13 @@
 """Copies some of a split's rows, with all their columns, into new mapped files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from torchkg_data.kg.facts import Facts
+from torchkg_data.kg.ingest.arrow_text import chunks_of
 from torchkg_data.kg.ingest.workspace.disk.scratch import Scratch
 
 
@@ -22,9 +23,16 @@ def selected(
         return scratch.join(values[part].compress(is_kept(part), 0) for part in parts)
 
     def of_column(values: Any) -> Any:
-        kept = (pa.chunked_array(values[part].filter(is_kept(part))) for part in parts)
-        chunks = scratch.join_values(chunk for own in kept for chunk in own.chunks)
-        return pa.chunked_array(chunks, values.type)
+        return pa.chunked_array(scratch.join_values(kept_of(values)), values.type)
+
+    def kept_of(values: Any) -> Iterator[Any]:
+        """A chunk is a block of the source, so its size is bounded even if its text is long."""
+        for part in parts:
+            marks = is_kept(part)
+            for chunk in chunks_of(values[part]):
+                if len(kept := chunk.filter(marks[: len(chunk)])):
+                    yield kept
+                marks = marks[len(chunk) :]
 
     extra = {name: of_column(values) for name, values in facts.extra.items()}
     return Facts(
