@@ -88,5 +88,21 @@ def test_pykeens_own_factories_keep_their_ids_and_must_agree():
     assert from_triples_factory(train.to_core_triples_factory()).num_entities == 2
     with pytest.raises(ValueError, match="test has other ids than train"):
         from_triples_factory(train, test=other)
-    with pytest.raises(ValueError, match="no place for times"):
-        to_triples_factory(tkd.KnowledgeGraph.from_labelled([("a", "r", "b", 1)], time=3))
+
+
+@pytest.mark.parametrize(
+    ("options", "part"),
+    [({"time": 3}, "time"), ({"extra": [3]}, "3"), ({"truth": 3}, "negatives")],
+)
+def test_what_a_factory_cannot_hold_is_dropped_only_on_request(options, part):
+    kg = tkd.KnowledgeGraph.from_labelled([("a", "r", "b", 1), ("b", "r", "c", 0)], **options)
+    with pytest.raises(tkd.DataError, match=rf"has no place for .*pass drop=\['{part}'\]"):
+        to_triples_factory(kg)
+    assert rows(to_triples_factory(kg, drop=[part]).triples) == labelled(kg)
+
+
+def test_without_times_a_held_out_triple_is_in_no_earlier_factory():
+    train, test = [("a", "r", "b", 1), ("a", "r", "b", 2)], [("a", "r", "b", 3), ("b", "r", "a", 3)]
+    kg = tkd.KnowledgeGraph.from_labelled(train, test=test, time=3)
+    factories = [to_triples_factory(kg, split, drop=["time"]) for split in ("train", "test")]
+    assert [rows(own.triples) for own in factories] == [[("a", "r", "b")], [("b", "r", "a")]]

@@ -1,10 +1,15 @@
 """Convert a graph to another format."""
 
 import argparse
+import shlex
+from typing import Any
 
+from torchkg_data._io.opening import location
 from torchkg_data.cli.load_flags import add_load_flags, load_options
-from torchkg_data.kg.export import WRITERS, format_named_by
-from torchkg_data.kg.graph import KnowledgeGraph
+from torchkg_data.errors import DataError
+from torchkg_data.kg.export import WRITERS, format_named_by, write
+from torchkg_data.kg.export.dropping import PARTS
+from torchkg_data.kg.graph import KnowledgeGraph, data_of, graph_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,6 +19,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--to",
         choices=WRITERS,
         help="by default the target's suffix says, or else saved",
+    )
+    parser.add_argument(
+        "--drop",
+        nargs="+",
+        action="extend",
+        metavar="PART",
+        help=f"leave out an extra column, or any of {', '.join(PARTS)}",
     )
     parser.add_argument(
         "--split", nargs=2, type=float, metavar=("VALID", "TEST"), help="the shares to hold out"
@@ -52,16 +64,30 @@ def run(flags: argparse.Namespace) -> None:
         kg = kg.split(*flags.split, **how, seed=flags.seed)
     if flags.inverses:
         kg = kg.with_inverses()
-    kg.export(flags.target, format)
+    try:
+        kg = graph_of(
+            write(data_of(kg).checked(), location(flags.target), format, True, flags.drop)
+        )
+    except DataError as error:
+        raise DataError(error.worded(_as_flag)) from None
     print(f"{flags.target}: {kg}")
     return None
+
+
+def _as_flag(name: str, value: Any) -> str:
+    """Spell an argument of `export`, which is its format or its list `drop`."""
+    if name == "format":
+        return f"--to {value}"
+    if any(part.startswith("-") for part in value):
+        return shlex.join(f"--drop={part}" for part in value)
+    return shlex.join(["--drop", *value])
 
 
 def _build(flags: argparse.Namespace, format: str) -> None:
     if not flags.memory:
         raise ValueError("--temp-dir has no effect without --memory")
-    if format != "saved" or flags.split or flags.inverses:
-        raise ValueError("--memory only writes a saved graph, without --split and --inverses")
+    if format != "saved" or flags.split or flags.inverses or flags.drop:
+        raise ValueError("--memory only writes a whole saved graph, without --split and --inverses")
     where = flags.source, flags.target, flags.memory
     kg = KnowledgeGraph.build(*where, temp_dir=flags.temp_dir, **load_options(flags))
     print(f"{flags.target}: {kg}")

@@ -1,6 +1,7 @@
 """Offers the exactly filtered sampler to PyKEEN, and converts graphs to and from its factories."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import Tensor
 from torchkg_data._runtime.arguments import choice, flag, integer
 from torchkg_data._runtime.extras import require
 from torchkg_data._runtime.threads import thread_count
+from torchkg_data.kg.export.dropping import dropping, parts_of, require_place
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
 from torchkg_data.kg.sampling import negative_sampler as sampler
 from torchkg_data.kg.triples import SPLITS, Triples
@@ -20,22 +22,24 @@ import pykeen.sampling  # noqa: E402
 import pykeen.triples  # noqa: E402
 
 
-def to_triples_factory(kg: KnowledgeGraph, split: str = "train", **options: Any) -> Any:
+def to_triples_factory(
+    kg: KnowledgeGraph, split: str = "train", *, drop: Sequence[str] = (), **options: Any
+) -> Any:
     """Return a split as a `TriplesFactory` that has the graph's ids, and all of its labels.
 
     Args:
-        kg: The graph. PyKEEN has no place for times, so a graph with times is refused.
+        kg: The graph.
         split: "train", "valid" or "test".
+        drop: The parts to leave out, as in `KnowledgeGraph.export`. A factory holds only true
+            triples, so any other part that the split has is a DataError unless it is named here.
         **options: Other arguments of `TriplesFactory`, such as `create_inverse_triples`.
     """
-    data = data_of(kg).checked()
-    if data.times is not None:
-        raise ValueError(
-            "a TriplesFactory has no place for times. To drop them, pass KnowledgeGraph(kg.train, "
-            "kg.valid, kg.test, entities=kg.entities, relations=kg.relations)"
-        )
+    split = choice("split", split, SPLITS)
+    with dropping(data_of(kg).checked(), drop) as data:
+        lost = [part for part in parts_of(data, [split]) if part != split]
+        require_place("a TriplesFactory", lost, data.extra[split])
     data.require_distinct_labels()
-    triples = torch.tensor(data.splits[choice("split", split, SPLITS)], dtype=torch.int64)
+    triples = torch.tensor(data.splits[split], dtype=torch.int64)
     entities, relations = (dict(zip(own, itertools.count())) for own in (kg.entities, kg.relations))
     return pykeen.triples.TriplesFactory(triples, entities, relations, **options)
 

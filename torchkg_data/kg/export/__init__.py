@@ -1,10 +1,13 @@
 """Writes a graph for other programs. Each format has a module, and a reader of the same name."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from torchkg_data._runtime.arguments import choice
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.export import delimited, openke, parquet, saved
+from torchkg_data.kg.export.dropping import dropping
 from torchkg_data.kg.ingest.readers import FORMATS, TABLE_FORMATS
 
 # A writer takes the graph, the path, and whether to show progress.
@@ -12,13 +15,19 @@ WRITERS: dict[str, Callable[[GraphData, str, bool], None]] = {
     "saved": saved.write,
     "openke": openke.write,
     "parquet": parquet.write,
-    "csv": delimited.write_csv,
-    "tsv": delimited.write_tsv,
+    "csv": partial(delimited.write, format="csv"),
+    "tsv": partial(delimited.write, format="tsv"),
 }
 
 
-def write(data: GraphData, path: str, format: str | None, progress: bool) -> None:
-    WRITERS[checked_format(path, format)](data, path, progress)
+def write(
+    data: GraphData, path: str, format: str | None, progress: bool, drop: Any = ()
+) -> GraphData:
+    """Write the graph without the parts in `drop`, and return what was written."""
+    writer = WRITERS[checked_format(path, format)]
+    with dropping(data, drop) as rest:
+        writer(rest, path, progress)
+    return rest
 
 
 def format_named_by(path: str) -> str | None:

@@ -1,36 +1,54 @@
-"""Lays out a graph's facts as columns of labels, and says what a format cannot hold."""
+"""Lays out a graph's facts as columns of labels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from torchkg_data.errors import DataError, warn
 from torchkg_data.kg.columns import HEAD_TYPE, TAIL_TYPE, TIME
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.entity_types import types_and_names
 from torchkg_data.kg.facts import Facts
+from torchkg_data.kg.ingest.arrow_text import parts_by_bytes, row_bytes
 from torchkg_data.kg.ingest.layout import exported_names
 from torchkg_data.kg.triples import COLUMNS
-from torchkg_data.vocabulary import Vocabulary, from_arrow, to_arrow
+from torchkg_data.vocabulary import Vocabulary, from_arrow, to_arrow, to_buffers
 
 # An array of ids, and the vocabulary whose labels are written for them. With None, it is an
 # array of the values themselves.
 Column = tuple[Any, Vocabulary | None]
 
+_BLOCK_ROWS = 1 << 18
+
 
 def values_of(columns: Iterable[Column], rows: slice = slice(None)) -> list[Any]:
     """Return some rows as Arrow arrays."""
-    return [
-        to_arrow(labels).take(values[rows]) if labels else _as_arrow(values[rows])
-        for values, labels in columns
-    ]
+    return [_as_arrow(values[rows], labels) for values, labels in columns]
 
 
-def _as_arrow(values: Any) -> Any:
+def _as_arrow(values: Any, labels: Vocabulary | None) -> Any:
     import pyarrow as pa
 
-    return values if isinstance(values, pa.Array) else pa.array(values)
+    if labels is None:
+        return values if isinstance(values, (pa.Array, pa.ChunkedArray)) else pa.array(values)
+    if to_buffers(labels) is None:  # Most of the ids may be unused.
+        return pa.array(values).cast(pa.large_string())
+    return to_arrow(labels).take(values)
+
+
+def blocks_of(columns: Sequence[Column]) -> Iterator[list[Any]]:
+    """Yield all rows as Arrow arrays, in blocks that are shorter where the labels are long."""
+    for start in range(0, len(columns[0][0]) if columns else 0, _BLOCK_ROWS):
+        block = [(values[start : start + _BLOCK_ROWS], labels) for values, labels in columns]
+        for part in parts_by_bytes(reduce(np.add, (_sizes(*column) for column in block))):
+            yield values_of(block, part)
+
+
+def _sizes(values: Any, labels: Vocabulary | None) -> Any:
+    if labels is None or (buffers := to_buffers(labels)) is None:
+        return row_bytes(values)
+    return buffers[0][1:].take(values) - buffers[0].take(values)
 
 
 def columns_of(data: GraphData, facts: Facts) -> dict[str, Column]:
@@ -53,22 +71,3 @@ def columns_of(data: GraphData, facts: Facts) -> dict[str, Column]:
 def ids_and_labels(vocabulary: Vocabulary) -> list[Column]:
     ids = np.arange(len(vocabulary))
     return [(ids, None), (ids, vocabulary)]
-
-
-def require_plain_labels(data: GraphData, inside: str = r"\t\n\r") -> None:
-    """Refuse a label that would not read back unchanged, as one with a character of `inside`."""
-    import pyarrow.compute as pc
-
-    for kind, labels in (("entities", data.entities), ("relations", data.relations)):
-        unfit = pc.match_substring_regex(to_arrow(labels), rf"[{inside}]|^[ \x{{feff}}]| $|^$")
-        if (id := pc.index(unfit, True).as_py()) >= 0:
-            raise DataError(
-                f"these files cannot hold the label {labels.label(id)!r} (id {id} of the {kind}): "
-                "it is empty, or has a tab, a line end or an outer space. kg.save holds any label"
-            )
-
-
-def warn_of_omissions(data: GraphData, path: str, keeps_columns: bool) -> None:
-    left_out = [] if keeps_columns else [f"the column {name!r}" for name in data.extra["train"]]
-    if left_out := left_out + ["the official candidates"] * bool(data.candidates):
-        warn(f"{path} has no place for {' or '.join(left_out)}. kg.save keeps everything")

@@ -8,18 +8,19 @@ from typing import Any, NamedTuple, Protocol
 from torchkg_data._io.atomic import AtomicFile, atomic_folder
 from torchkg_data._io.compression import compressed_by_suffix
 from torchkg_data._runtime.progress import progress_bar
-from torchkg_data.errors import DataError
-from torchkg_data.kg.export.columns import Column, values_of
-
-_BLOCK_ROWS = 1 << 18
+from torchkg_data.kg.export.columns import Column, blocks_of
+from torchkg_data.kg.ingest.arrow_text import unpacked
 
 
 def join_fields(delimiter: str, fields: list[Any]) -> bytes:
-    """Join Arrow columns of text into lines."""
+    """Join Arrow columns into lines."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    rows = pc.binary_join_element_wise(*fields, pa.scalar(delimiter, pa.large_string()))
+    rows = pc.binary_join_element_wise(
+        *map(as_text, fields), pa.scalar(delimiter, pa.large_string())
+    )
+    rows = unpacked(rows)
     whole = pa.LargeListArray.from_arrays([0, len(rows)], rows)
     return bytes(pc.binary_join(whole, pa.scalar("\n", pa.large_string()))[0].as_buffer()) + b"\n"
 
@@ -35,7 +36,7 @@ class File(Protocol):
 
 
 class TextFile(NamedTuple):
-    """`encode` turns Arrow columns of text into lines."""
+    """`encode` turns Arrow columns into lines."""
 
     columns: list[Column]
     encode: Callable[[list[Any]], bytes] = partial(join_fields, "\t")
@@ -44,21 +45,21 @@ class TextFile(NamedTuple):
     def write(self, put: Callable[[bytes], object], blocks: Iterator[list[Any]]) -> None:
         put(self.first_line.encode())
         for block in blocks:
-            put(self.lines(block))
-
-    def lines(self, block: list[Any]) -> bytes:
-        return self.encode(list(map(as_text, block)))
+            put(self.encode(block))
 
 
 def as_text(values: Any) -> Any:
-    """Convert an Arrow array to text. A missing value is empty."""
+    """Convert an Arrow array to text. A missing value is empty, and a float reads as the same."""
     import pyarrow as pa
+    import pyarrow.compute as pc
 
-    try:
+    if not pa.types.is_floating(values.type):
         return values.cast(pa.large_string()).fill_null("")
-    except pa.ArrowException:
-        problem = f"text cannot hold a column of {values.type}. Parquet and kg.save hold any column"
-        raise DataError(problem) from None
+    values = values.cast(pa.float64())
+    text = values.cast(pa.large_string()).fill_null("")
+    if pc.any(pc.equal(values, pc.floor(values))).as_py():
+        return pc.replace_substring_regex(text, r"^-?\d+$", r"\0.0")
+    return text
 
 
 def write_files(files: dict[str, File], progress: bool) -> None:
@@ -66,9 +67,9 @@ def write_files(files: dict[str, File], progress: bool) -> None:
     with progress_bar("exporting", sum(sizes.values()), show=progress, unit="row") as bar:
 
         def blocks(path: str) -> Iterator[list[Any]]:
-            for at in range(0, sizes[path], _BLOCK_ROWS):
-                yield values_of(files[path].columns, slice(at, at + _BLOCK_ROWS))
-                bar.update(min(_BLOCK_ROWS, sizes[path] - at))
+            for block in blocks_of(files[path].columns):
+                yield block
+                bar.update(len(block[0]))
 
         for path, file in files.items():
             with AtomicFile(path) as out:
