@@ -13,6 +13,7 @@ import torchkg_data as tkd
 from tests.conftest import ROOT
 from tests.helpers import epoch
 from tests.kg.reference import labelled, random_graph
+from torchkg_data.kg.store import array_file, verdicts
 
 TRAIN = [("é", "r", "a\tb"), ("é", "r", "c"), ("c", "s", "é"), ("d", "r", "c"), ("d", "r", "c")]
 KG = tkd.KnowledgeGraph.from_labelled(TRAIN, [("c", "r", "d")], [("e", "s", "c")])
@@ -86,17 +87,68 @@ def test_a_save_that_is_killed_leaves_the_old_graph(path):
 @pytest.mark.slow
 def test_any_cut_or_damaged_byte_is_found(path):
     whole = path.read_bytes()
-    header_end = 48 + int.from_bytes(whole[12:16], "little")
     for at in range(len(whole)):
         for content in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
             path.write_bytes(content)
             with pytest.raises(tkd.DataError):
-                tkd.KnowledgeGraph.load(
-                    path, verify=len(content) == len(whole) and at >= header_end
-                )
+                tkd.KnowledgeGraph.load(path)
     path.write_bytes(whole[:8] + b"\3" + whole[9:])
     with pytest.raises(tkd.DataError, match=r"version 3.*Upgrade"):
         tkd.KnowledgeGraph.load(path)
+
+
+def flip_a_bit(path):
+    with open(path, "r+b") as file:
+        file.seek(-64, os.SEEK_END)
+        byte = file.read(1)[0]
+        file.seek(-64, os.SEEK_END)
+        file.write(bytes([byte ^ 1]))
+
+
+@pytest.fixture
+def checks(monkeypatch):
+    """Every file counts as large. The list has an item for each pass over a file's checksums."""
+    found, usual = [], array_file.progress_bar
+    monkeypatch.setattr(verdicts, "MIN_BYTES", 0)
+
+    def bar(stage, *arguments, **options):
+        found.extend([stage] * (stage == "verifying"))
+        return usual(stage, *arguments, **options)
+
+    monkeypatch.setattr(array_file, "progress_bar", bar)
+    return found
+
+
+def test_a_file_that_was_just_saved_is_checked_only_on_request_or_after_a_change(checks, path):
+    pickled = pickle.dumps(tkd.KnowledgeGraph.load(path))
+    pickle.loads(pickled)
+    assert not checks
+    tkd.KnowledgeGraph.load(path, verify=True)
+    assert len(checks) == 1
+    before = path.stat()
+    flip_a_bit(path)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    for reopen in (lambda: tkd.KnowledgeGraph.load(path), lambda: pickle.loads(pickled)):
+        with pytest.raises(tkd.DataError, match="fails its checksum"):
+            reopen()
+
+
+def test_a_copy_is_checked_until_it_has_settled(checks, path, tmp_path, monkeypatch):
+    (copy := tmp_path / "copy").write_bytes(path.read_bytes())
+    for age, total in [(999, 1), (999, 2), (-1, 3), (-1, 3)]:
+        monkeypatch.setattr(verdicts, "MIN_AGE_SECONDS", age)
+        tkd.KnowledgeGraph.load(copy)
+        assert len(checks) == total
+    monkeypatch.setenv("TORCHKG_DATA_CACHE", str(path))  # No folder can be made there.
+    assert everything(tkd.KnowledgeGraph.load(copy)) == everything(KG)
+
+
+def test_damage_that_verify_finds_ends_the_old_verdict(checks, path, monkeypatch):
+    monkeypatch.setattr(array_file, "_checksum", lambda *_: 0)  # The disk gives other bytes now.
+    tkd.KnowledgeGraph.load(path)
+    for verify in (True, None):
+        with pytest.raises(tkd.DataError, match="fails its checksum"):
+            tkd.KnowledgeGraph.load(path, verify=verify)
 
 
 @pytest.mark.slow
@@ -149,7 +201,7 @@ def test_exporting_a_real_graph_gives_openkes_own_files(fb15k237, data, tmp_path
         assert file.read_text().split() == Path(data, "kg/FB15K237", file.name).read_text().split()
     with pytest.raises(FileExistsError):
         fb15k237.export(tmp_path / "out", "tsv")
-    with pytest.raises(ValueError, match="one file, which cannot hold valid"):
+    with pytest.raises(ValueError, match="one file, which has no place for the valid"):
         fb15k237.export(tmp_path / "one.tsv", "tsv")
 
 
