@@ -121,7 +121,7 @@ def _converted(values: Any) -> Any:
 
     with contextlib.suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
         if hasattr(values, "to_arrow"):
-            return values.to_arrow()
+            return pa.chunked_array(values) if _has_long_views(values) else values.to_arrow()
         if isinstance(values, (pa.Array, pa.ChunkedArray)):
             return values
         values = values.numpy(force=True) if hasattr(values, "detach") else values
@@ -144,9 +144,16 @@ def any_as_text(values: Any, rows: Any = None) -> Any:
 
 
 def packed(values: Any) -> Any:
-    """Convert a categorical column of pandas or polars to Arrow, without unpacking it."""
+    """Convert a column of pandas or polars to Arrow if its rows share text, and do not copy that."""
     is_category = str(getattr(values, "dtype", "")).lower().startswith(("categor", "enum"))
-    return array if is_category and (array := _converted(values)) is not None else values
+    is_shared = is_category or _has_long_views(values)
+    return array if is_shared and (array := _converted(values)) is not None else values
+
+
+def _has_long_views(values: Any) -> bool:
+    """Rows of text in polars may share their bytes, and its `to_arrow` would copy them for each."""
+    is_text = hasattr(values, "to_arrow") and str(getattr(values, "dtype", "")) == "String"
+    return is_text and bool((values.str.len_bytes().mean() or 0) > _FREE_ROW_BYTES)
 
 
 def abridged(values: Any) -> Any:
