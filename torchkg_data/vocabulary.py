@@ -247,15 +247,6 @@ def to_arrow(vocabulary: Vocabulary) -> Any:
     return vocabulary._arrow
 
 
-def take_labels(vocabulary: Vocabulary, ids: NDArray[Any]) -> Any:
-    """Return the labels of some ids as an Arrow array, without writing out the digits of all."""
-    import pyarrow as pa
-
-    if vocabulary._arrays is None and len(ids) < len(vocabulary):
-        return pa.array(ids).cast(pa.large_string())
-    return vocabulary._arrow.take(ids)
-
-
 def find_all(vocabulary: Vocabulary, labels: Any) -> NDArray[np.int64]:
     """Look up a `large_string` array. An absent label gives -1, and one with several ids -2."""
     if vocabulary._arrays is None:

@@ -106,8 +106,8 @@ def edges_between(data: GraphData, heads: Any, tails: Any, inverses: bool) -> In
     lists = data.adjacency("train", HEAD), data.adjacency("train", TAIL)
     # One pair may have very many edges, so it is looked up once, however often it is given.
     pairs = np.sort(np.minimum(*ends) << 32 | np.maximum(*ends))
-    pairs = pairs[np.diff(pairs, prepend=-1) != 0]
-    parts = np.split(pairs, range(_PAIRS, len(pairs), _PAIRS))
+    pairs = np.concatenate([pairs[:1], pairs[1:][pairs[1:] != pairs[:-1]]])
+    parts = (pairs[at : at + _PAIRS] for at in range(0, len(pairs) or 1, _PAIRS))
     found = [_adjacency.rows_between(*lists, part >> 32, part & 0xFFFFFFFF) for part in parts]
-    rows = np.sort(np.concatenate(found))
+    rows = np.sort(np.concatenate(found)) if len(found) > 1 else found[0]
     return np.append(rows, rows + len(data.train)) if inverses else rows

@@ -11,7 +11,7 @@ from torchkg_data.kg.facts import Facts, concatenated
 from torchkg_data.kg.graph.mirrors import Mirrors, are_in, find_mirrors, mirrors_of
 from torchkg_data.kg.triples import HEAD, RELATION, SPLITS, TAIL
 
-_ENOUGH = 10  # A relation with fewer held-out facts is judged with all the others.
+_ENOUGH = 20  # A relation that could leak fewer held-out facts is judged with all the others.
 _ROWS = 1 << 18  # At most about this many rows of a split are looked at.
 
 Splits = dict[str, Facts]
@@ -41,12 +41,12 @@ def refuse_parted(old: GraphData, new: GraphData, split: str, whole_pairs: bool)
             facts = _without_loops(after[few])
             (asked, rows, _), was, now = mirrors.of(facts), before[many], after[many]
         is_old = are_in(facts, [before[few]])[rows] & are_in(asked, [was])
-        if len(parted := rows[are_in(asked, [now]) & ~is_old]):
-            partner = "a triple between the same entities" if whole_pairs else "its mirror"
+        if len(parted := np.flatnonzero(are_in(asked, [now]) & ~is_old)):
+            triple, mirror = facts.triples[rows[parted[0]]], asked.triples[parted[0]]
+            partner = "another of its pair" if whole_pairs else f"its mirror {new.describe(mirror)}"
             raise DataError(
-                f"with the new rows of {split}, the triple {new.describe(facts.triples[parted[0]])}"
-                f" would be in {few} and {partner} in {many} ({len(np.unique(parted)):,} in all), "
-                "so the held-out scores would be too high",
+                f"the new rows of {split} would leave {new.describe(triple)} in {few}, and "
+                f"{partner} in {many} ({len(parted):,} in all), which leaks an answer",
                 Advice("Leave such rows out, or add them with {}", split=other),
                 Advice("If the two directions are separate facts, pass {}", keep_pairs=False),
             )
@@ -81,7 +81,8 @@ def _kept_together(mirrors: Mirrors, splits: Splits) -> Mirrors:
     (leaked, held), (mirrored, trained) = counts(held_out), counts(splits["train"])
     expected = held * mirrored / np.maximum(trained, 1)
     in_general = 2 * leaked.sum() > expected.sum()
-    return mirrors.take(~np.where(held >= _ENOUGH, 2 * leaked > expected, in_general)[families])
+    are_parted = np.where(expected >= _ENOUGH, 2 * leaked > expected, in_general)
+    return mirrors.take(~are_parted[families])
 
 
 def _without_loops(facts: Facts) -> Facts:
