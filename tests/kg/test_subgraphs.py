@@ -143,7 +143,7 @@ def test_a_graph_with_inverse_relations_leaks_no_positive():
             torch.cat([batch["positives"][:, ::2], batch["negatives"]], 1).unique()
         ]
         assert_is_a_neighbourhood(batch, kg, seeds.tolist(), [-1], False, hidden.tolist())
-    with pytest.raises(tkd.DataError, match="every edge would come twice. Pass inverses=False"):
+    with pytest.raises(tkd.DataError, match=r"would come twice\. Pass inverses=False"):
         tkd.SubgraphDataset(kg, 8, fanouts=[1], inverses=True)
 
 
@@ -172,7 +172,7 @@ def test_damaged_lists_give_an_answer_or_a_data_error(tmp_path):
             words[chance.randrange(1024, len(words))] = chance.choice([0, 1, 199, 200, 2**32 - 1])
         words.tofile(damaged := tmp_path / f"{number}.tkg")
         try:
-            use(tkd.KnowledgeGraph.load(damaged))
+            use(tkd.KnowledgeGraph.load(damaged, verify=False))
         except tkd.DataError:
             refused += 1
     assert 0 < refused < 200
