@@ -76,7 +76,7 @@ def test_every_column_is_read_row_for_row(read):
 
 def test_columns_may_be_given_by_position(read):
     rows = [(9, "a", "r", "b", 0.5), (10, "b", "r", "c", 0.25), (9, "a", "r", "b", 0.75)]
-    kg = read(rows, time=0, extra=[4])
+    kg = read(rows, time=0, extra=[4], repeats="first")
     assert (labelled(kg), kg.times.tolist()) == ([row[1:4] for row in rows[:2]], [9, 10])
     assert (kg.column(4).tolist(), kg.num_duplicates) == ([0.5, 0.25], 1)
 
@@ -113,9 +113,11 @@ def test_new_rows_bring_their_columns_and_change_no_id():
         kg.extend(new.drop(columns="day"))
 
 
-def test_an_earlier_time_moves_the_later_ones_with_a_warning():
-    with pytest.warns(tkd.DataWarning, match="comes before the graph's last time"):
-        kg = from_labelled(frame(50, 1), **COLUMNS).extend(frame())
+def test_an_earlier_time_moves_the_later_ones_only_on_request():
+    old = from_labelled(frame(50, 1), **COLUMNS)
+    with pytest.raises(tkd.DataError, match="comes before the graph's last time") as caught:
+        old.extend(frame())
+    kg = old.extend(frame(), **caught.value.advice[0].arguments)
     assert facts(kg) == expected(frame(50, 1)) + expected(frame())
     assert (np.diff(kg.times).astype(int) > 0).all()
 
@@ -200,8 +202,8 @@ def test_a_confidence_is_no_mark_of_truth(read):
         read([("a", "r", "b", 1.0), ("b", "r", "c", 0.5)], [*NAMES, "p"], truth="p")
 
 
-def test_a_triple_that_is_both_true_and_false_is_reported():
-    with pytest.warns(tkd.DataWarning, match="true in one row, and as false in another"):
+def test_a_triple_that_is_both_true_and_false_is_refused():
+    with pytest.raises(tkd.DataError, match="true in one row, and as false in another"):
         from_labelled([("a", "r", "b", 1), ("a", "r", "b", 0)], truth=3)
 
 
@@ -235,9 +237,9 @@ def test_the_advice_on_a_column_that_is_left_out_keeps_it():
     table = table.rename(columns={"from": "head_type", "to": "tail_type"})
     options = {}
     for _ in range(3):
-        with pytest.warns(tkd.DataWarning) as caught:
+        with pytest.raises(tkd.DataError) as caught:
             from_labelled(table, **options)
-        options |= caught[0].message.advice[0].arguments
+        options |= caught.value.advice[0].arguments
     assert len(from_labelled(table, **options).train) == (table.label > 0).sum()
 
 

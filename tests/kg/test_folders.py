@@ -1,6 +1,6 @@
 """Which files of a folder are read, which are reported, and files that change while they load."""
 
-import warnings
+import textwrap
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +11,7 @@ from tests.kg.reference import labelled
 from torchkg_data.cli import main
 from torchkg_data.kg.ingest.readers import TABLE_FORMATS
 from torchkg_data.kg.ingest.readers.lines import LineFormat
+from torchkg_data.kg.triples import SPLITS
 
 pytestmark = pytest.mark.filterwarnings("error::torchkg_data.DataWarning")
 
@@ -85,32 +86,32 @@ def test_two_versions_of_one_shard_are_not_a_whole_set():
         ("valid/mine.txt", "valid"),
     ],
 )
-def test_an_unread_table_is_reported_and_either_advice_ends_the_warning(name, split):
+def test_an_unread_table_is_refused_and_either_advice_settles_it(name, split):
     write("train.txt", TRAIN)
     write(name, MORE)
-    with pytest.warns(tkd.DataWarning, match=f"{name.split('/')[0]}/? seems to hold") as caught:
-        assert labelled(load(".")) == TRAIN
-    take, leave = (advice.arguments for advice in caught[0].message.advice)
+    with pytest.raises(tkd.DataError, match=f"{name.split('/')[0]}/? seems to hold") as caught:
+        load(".")
+    take, leave = (advice.arguments for advice in caught.value.advice)
     assert labelled(load(".", **take), split) == TRAIN * (split == "train") + MORE
     assert labelled(load(".", **leave)) == TRAIN
 
 
 @pytest.mark.parametrize("name", ["facts.txt", "test.jsonl", "valid.parquet/relation=r/part-0"])
-def test_an_unread_table_is_reported_without_a_label_in_common(name):
+def test_an_unread_table_is_refused_without_a_label_in_common(name):
     write("train.txt", TRAIN)
     write(name, [("x", "y", "z")])
-    with pytest.warns(tkd.DataWarning, match="is not read"):
+    with pytest.raises(tkd.DataError, match="belongs to no split"):
         load(".")
 
 
-def test_an_unread_table_is_reported_although_it_has_a_bad_row():
+def test_an_unread_table_is_refused_although_it_has_a_bad_row():
     write("train.txt", TRAIN)
     write("facts.txt", [*MORE, ("a",)])
-    with pytest.warns(tkd.DataWarning, match="is not read"):
+    with pytest.raises(tkd.DataError, match="belongs to no split"):
         load(".")
 
 
-def test_files_that_describe_the_graph_give_no_warning():
+def test_files_that_describe_the_graph_are_passed_over():
     write("train.txt", TRAIN)
     for name in ("test_negatives.txt", "valid.neg.tsv", ".draft.txt", "other graph/train.txt"):
         write(name, MORE)
@@ -124,11 +125,47 @@ def test_files_that_describe_the_graph_give_no_warning():
     assert labelled(load(".")) == TRAIN
 
 
+@pytest.mark.parametrize("more", [[], [("x", "r", "y")]])
+def test_a_table_of_every_triple_is_passed_over(more):
+    for name, rows in (("train", TRAIN), ("dev", MORE[:1]), ("test", MORE[1:])):
+        write(f"{name}.txt", rows)
+    write("all.txt", more + TRAIN + MORE)
+    write("train_small.txt", TRAIN[:1])
+    assert [labelled(load("."), split) for split in SPLITS] == [TRAIN, MORE[:1], MORE[1:]]
+
+
+def test_no_advice_puts_a_held_out_triple_in_train():
+    write("train.txt", TRAIN)
+    write("test.txt", [*MORE, ("b", "r", "a")])
+    write("facts.txt", [("b", "s", "b")] * 200 + MORE[:1])
+    with pytest.raises(tkd.DataError, match="so it would leak in train") as caught:
+        load(".")
+    assert [labelled(load(".", **one.arguments)) for one in caught.value.advice] == [TRAIN]
+
+
+@pytest.mark.parametrize(
+    "files", [None, {"train": "train.txt"}, {"train": ["train.txt", "msg.txt"]}]
+)
+@pytest.mark.parametrize("valid", [("x", "s", "z"), MORE[0]])
+def test_an_inductive_folder_is_refused_with_the_two_calls_that_load_it(files, valid):
+    seen, test = [("x", "r", "y"), ("y", "new", "z")], [("z", "r", "x")]
+    for name, rows in (("train", TRAIN), ("msg", seen), ("valid", [valid]), ("test", test)):
+        write(f"{name}.txt", rows)
+    with pytest.raises(tkd.DataError, match="holds two graphs") as caught:
+        load(".", files=files)
+    names = {"KnowledgeGraph": tkd.KnowledgeGraph}
+    exec(textwrap.dedent(str(caught.value).partition("\n")[2]), names)
+    kg, inference = names["kg"], names["inference"]
+    assert (list(kg.entities), list(inference.entities)) == (list("abc"), list("xyz"))
+    assert (labelled(inference), labelled(inference, "test")) == (seen, test)
+    assert labelled(kg, "valid") + labelled(inference, "valid") == [valid]
+    assert list(inference.relations) == [*kg.relations, "new"]
+
+
 def test_the_commands_take_the_files_that_they_advise(capsys):
     write("kg/train.txt", TRAIN)
     write("kg/facts.txt", MORE)
-    warnings.simplefilter("always")
-    assert main(["inspect", "kg"]) == 0
+    assert main(["inspect", "kg"]) == 1
     assert "--files train=train.txt train=facts.txt. " in capsys.readouterr().err
     assert main(["convert", "kg", "out", "--files", "train=train.txt", "train=facts.txt"]) == 0
     assert (labelled(load("out")), capsys.readouterr().err) == (TRAIN + MORE, "")
@@ -162,8 +199,9 @@ def test_a_map_of_ids_is_reported_unless_the_graph_has_its_ids():
     write("entity2id.txt", zip("abc", "012", strict=True))
     load(".")
     write("entity2id.txt", zip("abc", "210", strict=True))
-    with pytest.warns(tkd.DataWarning, match=r"entity2id\.txt is not read.*ids=True"):
-        assert list(load(".").entities) == list("abc")
+    with pytest.warns(tkd.DataWarning, match=r"and not entity2id\.txt.*ids=True") as caught:
+        assert list(load(".").entities) == list(load(".", ids=False).entities) == list("abc")
+    assert [Path(warning.filename).name for warning in caught] == [Path(__file__).name]
     write("entities.dict", zip("210", "abc", strict=True))
     assert list(load(".").entities) == list("cba")
 
@@ -171,9 +209,11 @@ def test_a_map_of_ids_is_reported_unless_the_graph_has_its_ids():
 def test_a_map_of_relations_shows_the_order_of_the_columns():
     write("train.txt", [("a", "b", "likes"), ("c", "d", "likes")])
     write("relation2id.txt", [("likes", "0")])
-    with pytest.warns(tkd.DataWarning) as caught:
-        load(".")
-    assert list(load(".", **caught[0].message.advice[0].arguments).relations) == ["likes"]
+    assert (
+        labelled(load("."))
+        == labelled(load("train.txt"))
+        == [("a", "likes", "b"), ("c", "likes", "d")]
+    )
 
 
 def test_an_unknown_label_is_placed_in_its_own_shard():

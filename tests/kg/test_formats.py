@@ -98,12 +98,12 @@ def test_graphs_of_ids_are_read_and_saved_without_pyarrow():
 
 
 def test_advice_is_spelt_as_flags_and_labels_are_left_alone(capsys):
-    saved("a header=True,r\n")
+    saved("a header=True r,s,\nx\ty\tz\nx\ty\tw\n")
     assert main(["inspect", "file"]) == 1
     error = capsys.readouterr().err
-    assert "'a header=True,r'" in error
+    assert "'a header=True r,s,'" in error
     assert "pass --skip-rows 1. " in error
-    assert main(["inspect", saved("h,t,r\na,b,likes\n")]) == 0
+    assert main(["inspect", saved("h,t,r\na,b,likes\n")]) == 1
     assert capsys.readouterr().err.endswith("--header. If it is a triple, pass --no-header\n")
     assert main(["inspect", saved(TEXT.encode("cp1252"))]) == 1
     assert capsys.readouterr().err.endswith("--encoding cp1252\n")
@@ -153,7 +153,7 @@ def test_a_new_format_works_everywhere(capsys):
     ("line", "cause"),
     [
         ('["a", "r"', "not valid JSON Lines"),
-        ('["a", "r"]', "expected a triple"),
+        ('["a", "r"]', "there are 2 fields, not 3"),
         ('{"a": 1, "b": 2, "c": 3}', "expected a triple"),
         ('["a", "r", "b", "c"]', "4 fields, not 3"),
         ('["a", 0.5, "b"]', "the relation is 0.5"),

@@ -111,9 +111,9 @@ def test_an_ambiguous_table_names_the_argument_that_settles_it(text, message, op
     assert labelled(load(text, **options)) == [("a", "r", "b")]
 
 
-def test_a_misleading_first_row_is_read_rightly_or_reported(load):
+def test_a_misleading_first_row_is_read_rightly_or_refused(load):
     assert labelled(load("source,relation,target,subject\na,r,b,maths\n")) == [("a", "r", "b")]
-    with pytest.warns(tkd.DataWarning, match="'h,t,r' is taken for a triple"):
+    with pytest.raises(tkd.DataError, match="line 1: this row may be a header"):
         load("h,t,r\na,b,likes\n")
     with pytest.raises(tkd.DataError, match="quoted=True"):
         load('"Paris, TX"\tin\tUSA\n')
@@ -208,7 +208,7 @@ def test_every_kind_of_table_in_memory_gives_the_same_graph(given):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ([ROWS[0], ("a", "r")], "train, row 1: expected a triple"),
+        ([ROWS[0], ("a", "r")], "train, row 1: there are 2 fields, not 3"),
         ([ROWS[0], ("a", None, "b")], "train, row 1: the relation is None"),
         ([ROWS[0], ("a", "r", "")], "train, row 1: the tail is empty"),
         (FRAME.replace("None", np.nan), "row 0: the tail is nan.*keep_default_na"),

@@ -194,10 +194,10 @@ def test_extending_keeps_the_inverses_in_step():
         kg.with_inverses().extend([("ann", "hates", "bob")])
 
 
-def test_extending_warns_of_a_leak_and_may_add_to_any_split():
+def test_extending_refuses_a_leak_and_may_add_to_any_split():
     kg = from_labelled(ROWS[:2]).extend(ROWS[2:], "test")
     assert labelled(kg, "test") == ROWS[2:]
-    with pytest.warns(tkd.DataWarning, match="both in train and held out"):
+    with pytest.raises(tkd.DataError, match="both in train and held out"):
         kg.extend(ROWS[2:])
     assert labelled(kg.extend([])) == ROWS[:2]
 
@@ -276,6 +276,6 @@ def test_leaving_out_false_triples_changes_nothing_else():
     assert load(".", files={"valid_negatives": []}).train.tolist() == IDS
     Path("train.del").unlink()
     write("train.txt", ROWS)
-    write("facts.txt", ROWS)
-    with pytest.warns(tkd.DataWarning, match=r"facts\.txt seems to hold triples"):
+    write("facts.txt", [row[::-1] for row in ROWS])
+    with pytest.raises(tkd.DataError, match=r"facts\.txt seems to hold triples"):
         load(".", files={"valid_negatives": []})

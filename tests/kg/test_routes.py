@@ -16,6 +16,7 @@ from torchkg_data.cli.load_flags import add_load_flags
 from torchkg_data.kg.ingest.options import OPTIONS
 
 TRAIN, TEST = Input().train, Input().test
+AT_ONCE = "at once"  # The route takes all the splits in one call.
 LINES = tuple((label, id) for id, label in enumerate(ENTITIES))
 QUOTED = tuple(f'"{label}"' for label in ENTITIES)
 
@@ -31,6 +32,7 @@ class Defect:
     train: tuple = TRAIN
     entities: tuple = ENTITIES
     duplicates: int = 0
+    moved: tuple = ()  # These rows of the training table belong to test.
 
 
 DEFECTS = {
@@ -41,14 +43,22 @@ DEFECTS = {
     "no training triples": Defect(Input(train=()), error="no training triples"),
     "a test triple in train": Defect(
         Input(test=(TRAIN[1], *TEST, TRAIN[1])),
+        AT_ONCE,
         warning=r"\('bob', 'knows', 'cat'\) is both in train and held out \(1 in all\)",
+    ),
+    "a new training triple that is held out": Defect(
+        Input(test=(TRAIN[1], *TEST)),
+        GROWS,
+        r"(row|line) \d: .*'cat'\) would be both in train and held out",
     ),
     "a false triple": Defect(Input(false=((0, 0, 0),)), FALSE),
     "a training triple that is false too": Defect(
-        Input(false=(TRAIN[2],)), FALSE, warning=r"'likes', 'dan'\) is marked as true .* as false"
+        Input(false=(TRAIN[2],)),
+        FALSE,
+        r"(row|line) \d: .*'likes', 'dan'\) is marked as true .* as false",
     ),
     "a test triple that is false too": Defect(
-        Input(false=TEST), FALSE, warning=r"'knows', 'ann'\) is marked as true .* as false"
+        Input(false=TEST), FALSE, r"'knows', 'ann'\) is marked as true .* as false"
     ),
     "an entity out of range": Defect(
         Input(test=(*TEST, (0, 0, 4))), IDS, r"(row 1|line 3): the tail id 4 is out of range"
@@ -101,21 +111,23 @@ DEFECTS = {
         Input(lines=(*LINES, ("eve", 999))), MAPS, "line 5: the id 999 is out of range"
     ),
     "a column of marks": Defect(
-        Input(others={"label": [1, 1, -1]}), COLUMNS, warning="'label' .* as a false triple"
+        Input(others={"label": [1, 1, -1]}), COLUMNS, "'label' .* as a false triple"
     ),
     "a column of splits": Defect(
-        Input(others={"split": ["train", "train", "test"]}), COLUMNS, warning="marks rows as 'test'"
+        Input(others={"split": ["train", "train", "test"]}),
+        COLUMNS,
+        train=TRAIN[:2],
+        moved=TRAIN[2:],
     ),
     "a column that tells rows apart": Defect(
         Input(train=TRAIN + TRAIN[2:], others={"year": [1, 2, 3, 4]}),
         COLUMNS,
-        warning=r"'year', which is left out, tells them apart \('3' and '4'\)",
-        duplicates=1,
+        r"'year', which is left out, tells them apart \('3' and '4'\)",
     ),
     "a column of other types": Defect(
         Input(others={"head_type": ["a", "a", "b"], "tail_type": ["a", "a", "a"]}),
         COLUMNS,
-        warning="the entity 'cat' has the types",
+        "the entity 'cat' has the types",
     ),
 }
 MATRIX = [
@@ -123,7 +135,7 @@ MATRIX = [
     for name, (route, has) in ROUTES.items()
     for is_slow in [name.startswith(("build", "datamodule"))]
     for cause, defect in DEFECTS.items()
-    if defect.needs in (None, *has)
+    if defect.needs in (None, *has, *[AT_ONCE] * (GROWS not in has))
 ]
 
 
@@ -149,7 +161,8 @@ def test_every_route_treats_a_defect_alike(route, defect):
         defect.warning
     )
     found = [tuple(map(tuple, rows.tolist())) for rows in (kg.train, kg.test, kg.negatives())]
-    assert found == [defect.train, defect.given.test, defect.given.false]
+    tests = (defect.moved + defect.given.test, defect.given.test + defect.moved)
+    assert found in [[defect.train, test, defect.given.false] for test in tests]
     assert (tuple(kg.entities), kg.num_duplicates) == (defect.entities, defect.duplicates)
 
 
@@ -188,10 +201,28 @@ def test_only_what_new_rows_bring_is_reported():
         warnings.simplefilter("error")
         kg.extend([(0, 1, 0)])
     # The new row is the inverse of the second test triple.
-    with pytest.warns(tkd.DataWarning, match=r"\(2, 1, 1\) is both .* \(1 in all\)"):
+    with pytest.raises(tkd.DataError, match=r"\(2, 1, 1\) would be both .* \(1 in all\)"):
         kg.with_inverses().extend([(1, 3, 2)])
-    with pytest.warns(tkd.DataWarning, match="run up to 9,999, but only 5 of them are used"):
+    with pytest.raises(tkd.DataError, match="run up to 9,999, but only 5 of them are used"):
         kg.extend([(9999, 0, 0)])
+
+
+@pytest.mark.parametrize(("split", "known"), [("train", TEST[0]), ("valid", TRAIN[0])])
+def test_the_advice_leaves_a_fact_in_the_split_that_has_it(split, known):
+    kg, rows = tkd.KnowledgeGraph(TRAIN, test=TEST), [known, (0, 1, 0)]
+    with pytest.raises(tkd.DataError, match="rows, row 0") as caught:
+        kg.extend(rows, split)
+    grown = kg.extend(rows, split, **caught.value.advice[0].arguments)
+    assert getattr(grown, split).tolist() == [*getattr(kg, split).tolist(), [0, 1, 0]]
+    assert grown.num_duplicates == 1
+
+
+def test_the_advice_keeps_a_triple_that_is_true_and_false_or_leaves_the_false_ones_out():
+    routes.tables()(Input(false=TEST))
+    with pytest.raises(tkd.DataError, match=r"train_negatives\.txt, line 2") as caught:
+        tkd.KnowledgeGraph.load(".")
+    graphs = [tkd.KnowledgeGraph.load(".", **one.arguments) for one in caught.value.advice[1:]]
+    assert [len(kg.negatives()) for kg in graphs] == [0, 1]
 
 
 @pytest.mark.parametrize("kind", ["openke", "saved", "ogb", "ntriples"])

@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-import re
 import tracemalloc
 
 import numpy as np
@@ -36,11 +35,11 @@ def peak_bytes(work):
         ("relations", [[0, 31, 1], [1, 279, 2]], None),
     ],
 )
-def test_ids_with_wide_gaps_are_warned_of_until_their_number_is_given(kind, train, test):
-    with pytest.warns(tkd.DataWarning, match=f"ids of the {kind} .*from_labelled") as caught:
-        kg = tkd.KnowledgeGraph(train, test=test)
-    count = int(re.search(rf"num_{kind}=(\d+)", str(caught[0].message))[1])
-    assert repr(tkd.KnowledgeGraph(train, test=test, **{f"num_{kind}": count})) == repr(kg)
+def test_ids_with_wide_gaps_are_refused_until_their_number_is_given(kind, train, test):
+    with pytest.raises(tkd.DataError, match=f"ids of the {kind} .*from_labelled") as caught:
+        tkd.KnowledgeGraph(train, test=test)
+    kg = tkd.KnowledgeGraph(train, test=test, **caught.value.advice[-1].arguments)
+    assert kg.train.tolist() == train
     assert tkd.KnowledgeGraph.from_labelled(train, test=test).num_entities <= 1000
 
 

@@ -11,14 +11,23 @@ from torchkg_data.errors import Advice, DataError
 _ROLES = (("head", "subject", "source"), ("relation", "predicate"), ("tail", "object", "target"))
 # These names are not trusted to give a role, but a first row that has them may be a header.
 _ALIKE = (
-    ("h", "s", "from", "src", "subj", "entity1", "node1", "e1"),
+    ("h", "s", "from", "src", "subj", "entity1", "node1", "e1", "fromnodeid"),
     ("r", "p", "rel", "type", "label", "edge", "property", "pred", "relationship"),
-    ("t", "o", "to", "dst", "obj", "entity2", "node2", "e2"),
+    ("t", "o", "to", "dst", "obj", "entity2", "node2", "e2", "tonodeid"),
 )
 _QUALIFIERS = {"id", "entity", "node", "name", "label", "type", "1", "2"}
+# Neo4j and RecBole mark the head, the relation and the tail in these ways.
+_MARKED = re.compile(
+    r"(.*:start_id(?:\(.*\))?|head_id:token)|(.*:type|relation_id:token)"
+    r"|(.*:end_id(?:\(.*\))?|tail_id:token)"
+)
+_SCORES = {"score", "weight", "rating", "relevance", "confidence", "similarity", "probability"}
+MAX_COLUMNS = 1 << 14
+EDGE = "edge"  # This is the one relation of an edge list.
 NAME_THE_COLUMNS = Advice("Give the names of the head, relation and tail in {}", columns=...)
 
-# The `columns` argument: the names or the positions of the head, relation and tail.
+# The `columns` argument: the names or the positions of the head, relation and tail. An edge list
+# has only a head and a tail. Where three positions are needed, its relation has that of the head.
 Wanted = Sequence[Any] | None
 
 # These are the roles of the columns beside the triple. An extra column's role is its number.
@@ -51,8 +60,16 @@ def position_of(key: Any, names: Sequence[Any]) -> int | None:
     return next((at for at in alike if names[at] == key), alike[0] if alike else None)
 
 
-def find_beside(place: str, names: Sequence[Any], beside: Beside) -> dict[str | int, int]:
+def require_few_columns(place: str, width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise DataError(f"{place}: there are {width:,} columns, and the limit is {MAX_COLUMNS:,}")
+
+
+def find_beside(
+    place: str, names: Sequence[Any], beside: Beside, wanted: Wanted
+) -> dict[str | int, int]:
     """Return the position of each role. A table may lack its truth and its extra columns."""
+    require_few_columns(place, len(names))
     found = {}
     for role, key in beside.items():
         at, is_required = position_of(key, names), role in (TIME, HEAD_TYPE, TAIL_TYPE)
@@ -61,7 +78,7 @@ def find_beside(place: str, names: Sequence[Any], beside: Beside) -> dict[str | 
             if all(isinstance(name, str) for name in names):
                 raise DataError(f"{problem}, among {list(names)[:20]}")
             raise DataError(f"{problem}. There are {len(names)} columns, and no header names them")
-        if at is not None and (is_required or len(names) > 3):
+        if at is not None and (is_required or len(names) > len(wanted or _ROLES)):
             found[role] = at
     # KGX marks a false edge in a column of this name.
     if TRUTH not in beside and {"subject", "predicate", "object", "negated"} <= set(names):
@@ -80,10 +97,13 @@ def choose_columns(
     if (wanted is None or isinstance(wanted[0], str)) and (found := named_columns(free, wanted)):
         return found
     shown = f"among {list(names)[:20]}"
-    if len(names) < 3:
+    if len(names) < 2:
         raise DataError(f"{place}: expected 3 columns but found {len(names)}")
     chosen = unnamed_columns(place, len(names), wanted, shown, taken)
-    if wanted is None and any(role_of(names[at]) not in (None, n) for n, at in enumerate(chosen)):
+    if wanted is None:
+        refuse_scores(place, [names[at] for at in dict.fromkeys(chosen)])
+    places = zip((0, 2), chosen[1:], strict=True) if len(names) == 2 else enumerate(chosen)
+    if wanted is None and any(role_of(names[at]) not in (None, n) for n, at in places):
         problem = f"the columns {list(names)} are not in the order head, relation, tail"
         raise DataError(f"{place}: {problem}", *advice_on_names(names))
     return chosen
@@ -91,8 +111,30 @@ def choose_columns(
 
 def advice_on_names(names: Sequence[Any]) -> list[Advice]:
     """Say what to do with a header whose names give only some of the roles."""
-    edge_list = Advice("If it is an edge list, which has no relation, add a column that names one")
-    return [NAME_THE_COLUMNS] + [edge_list] * (1 not in map(role_of, names))
+    ends = {role_of(name): name for name in reversed(names)}
+    pair = (ends[0], ends[2]) if ends.keys() >= {0, 2} else ...
+    edge_list = Advice("If it is an edge list, which has no relation, pass {}", columns=pair)
+    return [NAME_THE_COLUMNS] + [edge_list] * (1 not in ends)
+
+
+def refuse_scores(place: str, names: Sequence[Any]) -> None:
+    """Refuse a header such as `query-id, corpus-id, score`."""
+    if len(names) == 3 and words_of(names[2]) & _SCORES and role_of(names[1]) != 1:
+        raise DataError(
+            f"{place}: {list(names)} is no table of triples. It gives a {names[2]} to each pair, "
+            "as an edge list with weights does, and has no column of relations",
+            Advice(
+                "If every pair is an edge, whatever its value, pass {} and {}",
+                columns=tuple(names[:2]),
+                extra=tuple(names[2:]),
+            ),
+        )
+
+
+def id_space(name: Any) -> str | None:
+    """Return the group within which Neo4j's ids are distinct, as in `:START_ID(Film)`."""
+    found = re.fullmatch(r".*:(?:start|end)_id\((.+)\)", str(name).strip(), re.IGNORECASE)
+    return found[1] if found else None
 
 
 def named_columns(names: Sequence[Any], wanted: Wanted) -> tuple[int, ...] | None:
@@ -100,8 +142,16 @@ def named_columns(names: Sequence[Any], wanted: Wanted) -> tuple[int, ...] | Non
     given = [str(name) for name in names]
     lowered = [name.strip().lower() for name in given]
     by_name = wanted is not None and isinstance(wanted[0], str)
+    marks = [":" in name and _MARKED.fullmatch(name) for name in lowered]
+    if not by_name and len({mark.lastindex for mark in marks if mark}) > 1:
+        lowered = [_ROLES[(mark.lastindex or 0) - 1][0] if mark else "?" for mark in marks]
     if not by_name and {*_ROLES[1]}.isdisjoint(lowered):
-        return None
+        filled = [at for at, name in enumerate(lowered) if name]
+        # A row may hold "s" or "node1", so such names make no header by themselves.
+        ends = {
+            role_of(lowered[at]): at for at in filled[:3] if re.fullmatch(r"\D\D+", lowered[at])
+        }
+        return (ends[0], ends[0], ends[2]) if len(filled) == 2 and {*ends} == {0, 2} else None
     roles: Sequence[Sequence[str]] = [[name] for name in wanted or ()] if by_name else _ROLES
     # Head and tail are named as a pair: beside source and target, "subject" means something else.
     for head, tail in zip(_ROLES[0], _ROLES[2], strict=True):
@@ -118,7 +168,11 @@ def named_columns(names: Sequence[Any], wanted: Wanted) -> tuple[int, ...] | Non
         if len(best) != 1:
             return None
         found += best
-    return tuple(found)
+    return _three(found)
+
+
+def _three(positions: Sequence[int]) -> tuple[int, ...]:
+    return (positions[0], *positions[-2:])
 
 
 def unnamed_columns(
@@ -126,7 +180,9 @@ def unnamed_columns(
 ) -> tuple[int, ...]:
     """Choose the columns without a header's help. `shown` quotes the table in an error."""
     free = tuple(at for at in range(width) if at not in taken)
-    if len(free) < 3:
+    if width == len(free) == 2 and wanted is None:
+        return _three(free)
+    if len(free) < len(wanted or _ROLES):
         problem = f"only {len(free)} of the {width} columns are left for the triple, {shown}"
         raise DataError(f"{place}: {problem}")
     if wanted is None:
@@ -152,9 +208,9 @@ def unnamed_columns(
             raise DataError(
                 f"{place}: column {twice[0]} is in the triple, and has another role too"
             )
-        return tuple(map(int, wanted))
+        return _three([*map(int, wanted)])
     # The names of the roles themselves, such as ("head", "tail", "relation"), give the order.
-    if len(free) == 3 and (order := named_columns(wanted, None)):
+    if len(free) == len(wanted) == 3 and (order := named_columns(wanted, None)):
         return tuple(free[at] for at in order)
     raise DataError(f"{place}: no header has the columns {list(wanted)}, {shown}")
 

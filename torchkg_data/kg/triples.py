@@ -17,6 +17,9 @@ HEAD, RELATION, TAIL = range(3)
 ENTITIES = (HEAD, TAIL)
 ID_COLUMNS = (slice(0, 3, 2), slice(1, 2))  # These hold the entities, and the relations.
 COLUMNS = ("head", "relation", "tail")
+# If the relations are in the third or the first column, these are the positions of the triple.
+SWAPPED = {TAIL: (HEAD, TAIL, RELATION), HEAD: (RELATION, HEAD, TAIL)}
+SAMPLE_ROWS = 1 << 13
 SPLITS = ("train", "valid", "test")
 NEGATIVES = {split: f"{split}_negatives" for split in SPLITS}  # These name a split's false triples.
 # These patterns match the words by which files and columns name each split.
@@ -69,6 +72,8 @@ def _stacked_columns(name: str, table: Any) -> NDArray[Any]:
             return np.empty(0)  # The columns of a table without rows do not matter.
         # The advice is left out, because no `columns` argument goes with ids.
         raise ValueError(error.problem) from None
+    if len(set(positions)) < 3:
+        raise ValueError(f"{name}: expected 3 columns but found 2")
     columns = [np.atleast_1d(column) for column in take_columns(table, positions)]
     if len(set(map(len, columns))) > 1:
         raise ValueError(f"{name}: the columns differ in length")
@@ -83,6 +88,14 @@ def _fits_int64(column: NDArray[Any]) -> bool:
 def in_parts(rows: NDArray[Any]) -> Iterator[NDArray[Any]]:
     """Yield views that are small enough for temporary copies. There is at least one."""
     return (rows[at : at + (1 << 18)] for at in range(0, len(rows) or 1, 1 << 18))
+
+
+def distinct_ids(triples: Triples) -> list[NDArray[Any]]:
+    """Return the distinct ids in each column of a sample of the rows."""
+    if len(triples) > SAMPLE_ROWS:
+        # Even steps could fall in with a pattern of the rows, and see only one relation.
+        triples = triples.take(np.random.default_rng(0).integers(len(triples), size=SAMPLE_ROWS), 0)
+    return [ids[np.diff(ids, prepend=-1) > 0] for ids in np.sort(triples.T)]
 
 
 def largest_ids(triples: NDArray[np.integer[Any]]) -> tuple[int, int, int]:

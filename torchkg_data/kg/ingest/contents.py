@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple, cast
 
-from torchkg_data.errors import Advice
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.facts import Extra
 from torchkg_data.kg.ingest.options import LoadOptions
@@ -14,6 +14,14 @@ from torchkg_data.vocabulary import Vocabulary
 
 Files = dict[str, str]  # The paths of files, by their names within a folder.
 GROW = Advice("To give new labels the next ids, pass {}", grow=True)
+
+
+class ProvenReading(DataError):
+    """The input proves that it needs other options. A route that can pass them begins again."""
+
+    @property
+    def options(self) -> LoadOptions:
+        return cast(LoadOptions, self.advice[0].arguments)
 
 
 class IdMap(NamedTuple):
@@ -34,7 +42,6 @@ class Folder(NamedTuple):
 
     source: Source
     files: Mapping[str, Files]  # By split.
-    unused_maps: Sequence[Source] = ()  # These lie beside the tables, and are not followed.
 
 
 @dataclass(frozen=True)
@@ -42,16 +49,18 @@ class Contents:
     tables: Mapping[str, Sequence[Table]]  # By split.
     options: LoadOptions
     maps: Maps = (None, None)  # These come with the tables.
-    # With "labels", the option `ids` decides. With "either", the rows hold ids if no map could have
-    # them as labels.
-    rows_hold: Literal["labels", "ids", "either"] = "labels"
+    # Whether the entities and the relations are ids. If this is None, the option `ids` decides.
+    are_ids: tuple[bool, bool] | None = None
     kept: Maps = (None, None)  # The graph must have these ids.
     on_unknown: Advice = GROW  # This is the advice about a label that is not among them.
     earlier_extra: Extra = field(default_factory=dict)  # These columns give their names and types.
     negatives: Sequence["Contents"] = ()  # Each has one table of false triples.
+    grows: bool = False  # The rows join a graph that exists.
+    may_move_times: bool = False  # That graph's times may get new ids.
     are_false: bool = False
     advice: Sequence[Advice] = ()  # Any fault in the tables ends with this.
     folder: Folder | None = None
+    beside: Source | None = None  # This folder may have maps that name the rows' numbers.
     has_types: bool = False  # The labels of the map of entities have their types in them.
     candidates: dict[str, dict[str, Any]] = field(default_factory=dict)  # As in `GraphData`.
     saved: Source | None = None  # A saved graph is finished already, and has no tables.

@@ -27,7 +27,7 @@ class Draft:
             marks = ((part == fact.triples).all(1) for part in in_parts(one.triples))
             rows = np.flatnonzero(np.concatenate(list(marks)))
             if graph.times is not None and self.graph.times is not None and one.times is not None:
-                rows = rows[self.graph.times[one.times[rows]] == graph.times[fact.times]]
+                rows = rows[np.isin(self.graph.times[one.times[rows]], graph.times[fact.times])]
             if len(rows):
                 return one.table.place(int(rows[-1]))
         return self.tables[0].table.name

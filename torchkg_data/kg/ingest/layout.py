@@ -31,7 +31,7 @@ def layout_of(tables: Sequence[Table], ids: bool) -> dict[str, Any] | None:
     def arguments(keys: Sequence[Any]) -> Arguments:
         found = {role: keys[at] for role, at in table.beside.items()}
         return {
-            "columns": [keys[at] for at in table.chosen],
+            "columns": [keys[at] for at in dict.fromkeys(table.chosen)],
             "time": found.get(TIME),
             "types": [found[HEAD_TYPE], found[TAIL_TYPE]] if HEAD_TYPE in found else None,
             "truth": found.get(TRUTH),

@@ -50,7 +50,7 @@ def extended(old: GraphData, draft: Draft) -> tuple[GraphData, Facts, NDArray[np
     if (new.times is not None, new.types is not None, extra) != has_columns:
         raise ValueError("new rows must have just the times, types and extra columns of the graph")
     moved, new = _on_common_times(old, new, name)
-    if not draft.contents.options.get("move_times"):
+    if not draft.contents.may_move_times:
         _refuse_moved_times(old.times, moved.times, name)
     count = len(old.relations) // 2 if has_inverses(old) else None
     if count:

@@ -6,23 +6,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from torchkg_data.errors import Advice, DataError, warn
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.columns import HEAD_TYPE, TIME, TRUTH
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.entity_types import types_of
-from torchkg_data.kg.facts import Facts
+from torchkg_data.kg.facts import Facts, concatenated
 from torchkg_data.kg.ingest.cells.extra import read_extra
+from torchkg_data.kg.ingest.cells.splits import read_splits
 from torchkg_data.kg.ingest.cells.times import read_times
 from torchkg_data.kg.ingest.cells.truth import read_truth
 from torchkg_data.kg.ingest.cells.types import read_types
 from torchkg_data.kg.ingest.contents import Contents
 from torchkg_data.kg.ingest.draft import Draft
 from torchkg_data.kg.ingest.layout import layout_of
+from torchkg_data.kg.ingest.maps_beside import with_maps_beside
 from torchkg_data.kg.ingest.numbering import Numbering
 from torchkg_data.kg.ingest.read import Rows
 from torchkg_data.kg.ingest.table import NAME_THE_ORDER, Table
-from torchkg_data.kg.ingest.workspace.base import LabelEncoder
-from torchkg_data.kg.triples import largest_ids
+from torchkg_data.kg.ingest.workspace.base import LabelEncoder, Workspace
+from torchkg_data.kg.triples import SPLITS, in_parts, largest_ids
 from torchkg_data.vocabulary import Vocabulary, from_buffers
 
 
@@ -32,7 +34,7 @@ def number(rows: Rows, contents: Contents) -> Draft:
         vocabularies, were_ids = _own_vocabularies(rows, contents), [True, True]
     else:
         _require_columns(rows)
-        vocabularies, were_ids = _number_labels(rows, rows.encoder, contents)
+        vocabularies, were_ids, contents = _number_labels(rows, rows.encoder, contents)
         keeps_ids = any(were_ids) and not contents.kept[0]
         layout = layout_of([one.table for one in rows.tables], keeps_ids)
     times, time_ids = read_times(rows) if TIME in rows.cells else (None, None)
@@ -81,13 +83,18 @@ def _require_columns(rows: Rows) -> None:
 
 def _number_labels(
     rows: Rows, encoder: LabelEncoder, contents: Contents
-) -> tuple[tuple[Vocabulary, Vocabulary], list[bool]]:
-    """Replace the provisional ids. Also say whether the entities and the relations were ids."""
+) -> tuple[tuple[Vocabulary, Vocabulary], list[bool], Contents]:
+    """Replace the provisional ids.
+
+    Also say whether the entities and the relations were ids, and which maps were followed.
+    """
     types = None
     if HEAD_TYPE in rows.cells:
-        is_bound = contents.options["ids"] or contents.rows_hold != "labels"
-        needed = bool(is_bound or contents.maps[0] or contents.kept[0])
+        may_be_ids = contents.options["ids"] or contents.are_ids or _are_numbers(contents, encoder)
+        needed = bool(may_be_ids or contents.maps[0] or contents.kept[0])
         types = encoder.split_by_types(*read_types(rows), needed)
+    if contents.are_ids is None:
+        contents = with_maps_beside(contents, rows, encoder.labels)
     numberings = [
         Numbering(
             kind,
@@ -108,24 +115,22 @@ def _number_labels(
             final, vocabulary = numbering.as_ids() if is_id else numbering.as_labels()
             rows.renumber(final, bool(at))
         vocabularies.append(vocabulary)
-    return (vocabularies[0], vocabularies[1]), were_ids
+    return (vocabularies[0], vocabularies[1]), were_ids, contents
+
+
+def _are_numbers(contents: Contents, encoder: LabelEncoder) -> bool:
+    """Tell whether a map beside the tables could name the typed entities."""
+    return contents.beside is not None and encoder.labels[0][0].as_py()[-1].isdecimal()
 
 
 def _are_ids(numberings: list[Numbering], contents: Contents, table: Table) -> list[bool]:
     """Say for the entities and for the relations whether the rows hold ids."""
-    if contents.rows_hold == "ids":
-        return [True, True]
-    if not contents.options["ids"]:
-        may_be = contents.rows_hold == "either" and not contents.options["grow"]
-        may_be = may_be and numberings[1].evidence_of_ids() == len(numberings[1].labels)
-        return [may_be and numberings[0].evidence_of_ids() >= 0] * 2
+    if contents.are_ids and contents.are_false:  # Beside a table of ids, these may be labels.
+        pairs = zip(contents.are_ids, numberings, strict=True)
+        return [is_id and numbering.evidence_of_ids() >= 0 for is_id, numbering in pairs]
+    if contents.are_ids or not contents.options["ids"]:
+        return list(contents.are_ids or (False, False))
     evidence = [numbering.evidence_of_ids() for numbering in numberings]
-    if not any(evidence) and not all(numbering.readings_agree() for numbering in numberings):
-        warn(
-            f"{table.name}: the numbers are taken for ids, but the maps have them as labels too. "
-            "If they are labels, pass the maps themselves",
-            Advice("They go in {} and {}, without {}", entities=..., relations=..., ids=True),
-        )
     # Where both readings fit, the entities follow the relations, or the relations the entities.
     are_ids = [(own or other) >= 0 for own, other in zip(evidence, evidence[::-1], strict=True)]
     if not any(are_ids) and not any(one.map or one.kept for one in numberings):
@@ -165,8 +170,24 @@ def _facts(
     if contents.are_false:
         none = {split: own.take(np.empty(0, np.int64)) for split, own in facts.items()}
         return none, {split: own for split, own in facts.items() if own}
-    negatives = {}
-    for split, true in rows.by_split(read_truth(rows)).items() if TRUTH in rows.cells else ():
-        if not true.all():
-            facts[split], negatives[split] = rows.work.divided(facts[split], true)
-    return facts, negatives
+    true = rows.by_split(read_truth(rows)) if TRUTH in rows.cells else {}
+    codes, negatives = read_splits(rows, contents.grows), {}
+    for split, marks in true.items():
+        if not marks.all():
+            facts[split], negatives[split] = rows.work.divided(facts[split], marks)
+    if codes is not None:
+        for own, mark in ((facts, True), (negatives, False)):
+            parts = zip(in_parts(codes), in_parts(true.get("train", codes)), strict=True)
+            if "train" in own:
+                picked = rows.work.join(c[m == mark] for c, m in parts) if true else codes
+                _hold_out(own, picked, rows.work)
+    return facts, {split: own for split, own in negatives.items() if own}
+
+
+def _hold_out(splits: dict[str, Facts], codes: NDArray[Any], work: Workspace) -> None:
+    """Move each row of train to the split whose position in `SPLITS` is its code."""
+    if not len(whole := splits["train"]):
+        return
+    for code, split in enumerate(SPLITS):
+        own = work.divided(whole, work.join(part == code for part in in_parts(codes)))[0]
+        splits[split] = concatenated([own, splits[split]]) if code and splits.get(split) else own

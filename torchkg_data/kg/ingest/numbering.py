@@ -53,17 +53,9 @@ class Numbering:
         if self.map and self.kept and self.map.labels == self.kept.labels:
             self.map = None
 
-    def numbers(self) -> Ids:
-        """Return the number that each label spells, or -1."""
-        import pyarrow as pa
-        import pyarrow.compute as pc
-
-        plain = pc.match_substring_regex(self.labels, "^(0|[1-9][0-9]{0,17})$")
-        return np.asarray(pc.if_else(plain, self.labels, "-1").cast(pa.int64()))
-
     def evidence_of_ids(self) -> int:
         """Return how many more of the labels fit as ids than as labels."""
-        numbers, source = self.numbers(), self.map or self.kept
+        numbers, source = numbers_of(self.labels), self.map or self.kept
         if source is None or to_buffers(source.labels) is None:
             return 1 if source else int(np.sign(np.sign(numbers + 1).mean() - 0.5)) or 1
         if numbers.max() < 0:
@@ -73,13 +65,9 @@ class Numbering:
         )
         return int(np.count_nonzero((numbers >= 0) & (numbers < len(source.labels))) - as_labels)
 
-    def readings_agree(self) -> bool:
-        source = self.map or self.kept
-        return not source or np.array_equal(find_all(source.labels, self.labels), self.numbers())
-
     def as_ids(self) -> tuple[Ids, Vocabulary]:
         """Take the labels for the files' own ids."""
-        numbers, source = self.numbers(), self.map or self.kept
+        numbers, source = numbers_of(self.labels), self.map or self.kept
         if (unfit := (numbers < 0) | (numbers >= MAX_IDS)).any():
             place, at, advice = self.locate(unfit)
             problem = f"expected the {self.kind}'s id, but found {excerpt(self.labels[at].as_py())}"
@@ -158,6 +146,15 @@ class Numbering:
             raise DataError(f"{place}: {problem} {source.name}")
         types = pa.concat_arrays([self.types, pa.array([UNKNOWN], self.types.type)]).take(owners)
         return from_arrow(typed_labels(types, names))
+
+
+def numbers_of(labels: Any) -> Ids:
+    """Return the number that each label spells, or -1."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    plain = pc.match_substring_regex(labels, "^(0|[1-9][0-9]{0,17})$")
+    return np.asarray(pc.if_else(plain, labels, "-1").cast(pa.int64()))
 
 
 def _spelt_like(own: IdMap, labels: Any) -> IdMap:

@@ -45,8 +45,9 @@ def _columns(name: str, values: Any) -> tuple[Column, ...]:
 
 
 def _triple(name: str, values: Any) -> tuple[Column, ...]:
-    if isinstance(values, (str, Mapping, Set)) or len(values) != 3 or len(set(values)) != 3:
-        raise ValueError(f"{name} must list the head, relation and tail, not {values!r}")
+    if isinstance(values, (str, Mapping, Set)) or not 2 <= len(set(values)) == len(values) <= 3:
+        problem = "must list the head, relation and tail, or the head and tail of an edge list"
+        raise ValueError(f"{name} {problem}, not {values!r}")
     if all(isinstance(value, str) for value in values):
         return tuple(values)
     return tuple(integer("a column's position", value) for value in values)
@@ -112,10 +113,12 @@ class TableOptions(TypedDict, total=False):
     """The options of any table. A column is given by its name, or by its position from 0.
 
     Attributes:
-        columns: The names or the positions of the head, relation and tail.
+        columns: The names or the positions of the head, relation and tail. Two columns are an edge
+            list, whose one relation is "edge".
         time: The column of each fact's time. It holds whole numbers, or ISO dates or timestamps.
         types: The columns of the head's type and of the tail's. An entity's label is then its type
-            and its name, as in "gene::TP53".
+            and its name, as in "gene::TP53". The head's or the tail's own column gives its name
+            as the type.
         truth: A column in which -1, 0 or false marks a false triple. Such rows go to `negatives`.
         extra: More columns to keep.
         repeats: Which training rows stay if one fact has several with other values: the "first",
@@ -126,7 +129,7 @@ class TableOptions(TypedDict, total=False):
 
     columns: Annotated[
         Sequence[str] | Sequence[int] | None,
-        Option(check=_triple, words="H R T", parse=_parse_triple, of_tables=True),
+        Option(check=_triple, words="COLUMN ...", parse=_parse_triple, of_tables=True),
     ]
     time: Annotated[int | str | None, _ONE_COLUMN]
     types: Annotated[

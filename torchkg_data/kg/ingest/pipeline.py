@@ -4,19 +4,22 @@ A route into a graph is a function here that locates its input, and has `run` do
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from torchkg_data._io.opening import location
+from torchkg_data._runtime.arguments import flag
 from torchkg_data.errors import Advice, advising
 from torchkg_data.kg.data import GraphData
-from torchkg_data.kg.ingest.contents import Contents, IdMap
+from torchkg_data.kg.ingest.contents import Contents, IdMap, ProvenReading
 from torchkg_data.kg.ingest.draft import Draft
 from torchkg_data.kg.ingest.finish import check_ranges, finish
 from torchkg_data.kg.ingest.locate import locate, locate_later_rows, locate_tables
+from torchkg_data.kg.ingest.maps_beside import folder_beside
 from torchkg_data.kg.ingest.number import number
 from torchkg_data.kg.ingest.options import DEFAULTS, LoadOptions
 from torchkg_data.kg.ingest.read import read
@@ -32,11 +35,30 @@ from torchkg_data.kg.triples import Triples
 
 def load(given: Any, options: LoadOptions, work: Workspace) -> GraphData:
     """Make a graph from a path, or from the dict of an OGB dataset."""
-    return _with_given_ids(locate(given, options, work.progress), work)
+
+    def located(options: LoadOptions) -> Contents:
+        contents = locate(given, options, work.progress)
+        return replace(contents, beside=folder_beside(contents))
+
+    return _settled(located, options, work)
 
 
 def from_labelled(tables: Sequence[Any], options: LoadOptions, work: Workspace) -> GraphData:
-    return _with_given_ids(locate_tables(tables, options), work)
+    tables = [list(table) if isinstance(table, Iterator) else table for table in tables]
+    return _settled(partial(locate_tables, tables), options, work)
+
+
+def _settled(
+    located: Callable[[LoadOptions], Contents], options: LoadOptions, work: Workspace
+) -> GraphData:
+    """Begin again whenever the tables prove that they need other options."""
+    while True:
+        try:
+            return _with_given_ids(located(options), work)
+        except ProvenReading as proof:
+            if (proven := options | proof.options) == options:
+                raise
+            options = proven
 
 
 def from_ids(
@@ -51,7 +73,10 @@ def extend(
 ) -> GraphData:
     if split in graph.candidates:
         raise ValueError(f"{split} has official candidates, which new rows would lack")
-    return run(locate_later_rows(graph, rows, split, options, whole=True), work, graph)
+    options = dict(options)
+    move_times = flag("move_times", options.pop("move_times", False))
+    contents = locate_later_rows(graph, rows, split, options, whole=True)
+    return run(replace(contents, grows=True, may_move_times=move_times), work, graph)
 
 
 def encode(graph: GraphData, rows: Any, options: Mapping[str, Any], work: Workspace) -> Triples:
@@ -69,10 +94,10 @@ def run(contents: Contents, work: Workspace, start: GraphData | None = None) -> 
         drafts = [_draft(contents, work)]
         # A file of false triples has no say in the ids, so it is numbered after the others.
         for false in contents.negatives:
-            rows_hold = contents.rows_hold if all(drafts[0].were_ids) else "labels"
-            false = replace(
-                false, earlier_extra=drafts[0].graph.extra["train"], rows_hold=rows_hold
-            )
+            true, (entities, relations) = drafts[0], drafts[0].were_ids
+            are_ids = None if contents.options["ids"] else (entities, relations)
+            extra, maps = true.graph.extra["train"], true.contents.maps
+            false = replace(false, earlier_extra=extra, are_ids=are_ids, maps=maps)
             drafts.append(_draft(false.with_ids_of(drafts[-1].graph), work))
         return finish(drafts, work, start)
 

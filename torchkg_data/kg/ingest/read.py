@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from torchkg_data.errors import DataError
-from torchkg_data.kg.columns import HEAD_TYPE, NAME_THE_COLUMNS, TAIL_TYPE
+from torchkg_data.kg.columns import EDGE, HEAD_TYPE, NAME_THE_COLUMNS, TAIL_TYPE, id_space
 from torchkg_data.kg.ingest.arrow_text import any_as_text, as_arrow
 from torchkg_data.kg.ingest.contents import Contents
 from torchkg_data.kg.ingest.table import Block, IdTable, NumberedTable, Table
@@ -116,7 +116,25 @@ def _blocks(tables: Tables, progress: bool) -> Iterator[tuple[str, Table, Block]
             if other.header != table.header:
                 problem = f"{table.name} has the columns {table.header}, but {other.name} has"
                 raise DataError(f"{problem} them in the order {other.header}", NAME_THE_COLUMNS)
-            yield split, table, block
+            yield split, table, _with_implied_columns(table, block)
+
+
+def _with_implied_columns(table: Table, block: Block) -> Block:
+    """Put in an edge list's relation, and the types that the names of the ends' columns give."""
+    import pyarrow as pa
+
+    implied = {RELATION: EDGE} if table.is_edge_list else {}
+    for number, (role, at) in enumerate(table.beside.items(), 3):
+        if role in (HEAD_TYPE, TAIL_TYPE) and at in table.chosen:
+            if not isinstance(name := table.names[at], str):
+                raise DataError(f"{table.name}: column {at} has no name to give as its type")
+            implied[number] = id_space(name) or name.strip(": ")
+    return [
+        pa.repeat(pa.scalar(implied[at], pa.large_string()), len(block[0]))
+        if at in implied
+        else own
+        for at, own in enumerate(block)
+    ]
 
 
 def _checked_size(split: str, size: int) -> int:

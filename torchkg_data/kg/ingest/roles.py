@@ -1,6 +1,6 @@
 """Says which column of a table is asked for in which role."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,6 +30,13 @@ class Roles:
         pairs: list[tuple[str | int, Any]]
         pairs = [*named.items(), (TRUTH, options["truth"]), *enumerate(options["extra"])]
         return Roles(options["columns"], {role: key for role, key in pairs if key is not None})
+
+    def taken(self, found: Mapping[str | int, int]) -> list[int]:
+        """Return the positions that the triple cannot have. An end's column may give its type."""
+        ends = {
+            role for role in (HEAD_TYPE, TAIL_TYPE) if self.beside.get(role) in (self.columns or ())
+        }
+        return [at for role, at in found.items() if role not in ends]
 
     def is_header(self, fields: Sequence[str]) -> bool:
         """Say whether a line of text names the triple, or a column that is asked for beside it."""

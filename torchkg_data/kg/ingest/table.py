@@ -48,11 +48,18 @@ class Table:
         return self.roles.columns
 
     @property
+    def is_edge_list(self) -> bool:
+        """Whether no column holds relations. A block then has its heads in their place."""
+        return self.chosen[HEAD] == self.chosen[RELATION]
+
+    @property
     def order_is_settled(self) -> bool:
         """Whether the option `columns` or the names of the columns gave their roles."""
         roles = list(map(role_of, self.header or (None,) * 3))
         are_named = roles[RELATION] == RELATION or roles[::2] == [HEAD, TAIL]
-        return bool(self.wanted or are_named or named_columns(self.names, None))
+        return bool(
+            self.wanted or self.is_edge_list or are_named or named_columns(self.names, None)
+        )
 
     @property
     def left_out(self) -> list[int]:
@@ -83,13 +90,13 @@ class Table:
     def choose(self, names: Sequence[Any]) -> tuple[int, ...]:
         """Return the positions of a block's columns, and keep the names."""
         self.roles = self.roles.fitted(names)
-        self.beside = find_beside(self.name, names, self.roles.beside)
-        taken = self.beside.values()
+        self.beside = find_beside(self.name, names, self.roles.beside, self.wanted)
+        taken = self.roles.taken(self.beside)
         chosen = choose_columns(self.name, names, self.header or self.wanted, taken)
         if all(isinstance(names[at], str) for at in chosen):
             self.header = tuple(names[at] for at in chosen)
         self.names, self.chosen = names, chosen
-        return (*chosen, *taken)
+        return (*chosen, *self.beside.values())
 
 
 class IdTable(Table):

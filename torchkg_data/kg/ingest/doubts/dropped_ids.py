@@ -1,77 +1,72 @@
-"""Doubts a graph whose ids are not those that its rows, or the maps beside them, have."""
+"""Tells of a sound graph whose ids are not those that its rows, or the maps beside them, have."""
 
+import contextlib
+import os
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from torchkg_data.errors import Advice, warn
-from torchkg_data.kg.ingest.doubts.evidence import Evidence, UnusedMap
+from torchkg_data.errors import Advice, DataError, warn
+from torchkg_data.kg.ingest.doubts.evidence import Evidence
+from torchkg_data.kg.ingest.numbering import numbers_of
+from torchkg_data.kg.ingest.readers.id_maps import named_maps, parsed_map
 from torchkg_data.kg.ingest.readers.memory import MemoryTable
+from torchkg_data.kg.ingest.source import Source
 from torchkg_data.kg.ingest.table import Table
 from torchkg_data.vocabulary import Vocabulary, to_arrow
 
-_KEEP_THE_IDS = Advice("To keep those ids, pass {}", ids=True)
-
 
 def check(evidence: Evidence) -> None:
-    table, labels, are_given = evidence.first, evidence.labels, evidence.are_given
-    numbers = [None if g else _as_numbers(v) for v, g in zip(labels, are_given, strict=True)]
-    unused = [
-        one
-        for one in evidence.unused_maps
-        if not _agrees(one, labels[one.of_relations], numbers[one.of_relations])
+    table, labels, folder = evidence.first, evidence.labels, evidence.contents.folder
+    if evidence.contents.options["ids"] is not None or all(evidence.are_given):
+        return
+    numbers = [
+        None if g else _as_numbers(v) for v, g in zip(labels, evidence.are_given, strict=True)
     ]
-    names = " and ".join(one.name for one in unused)
-    ignored = f"{names} {'are' if unused[1:] else 'is'} not read"
-    if changed := _changed_id(table, labels, numbers):
-        as_text = [Advice("If they are labels, give them as text")] * isinstance(table, MemoryTable)
-        warn(
-            f"{table.name}: the numbers are read as labels and get new ids, so that {changed}"
-            f"{f', and {ignored}' * bool(unused)}. The graph is sound, but anything that is "
-            "indexed by the old ids does not fit it",
-            _KEEP_THE_IDS,
-            *as_text,
-        )
-    elif unused:
-        warn(
-            f"{table.name}: the ids follow the sorted labels, and {ignored}. The graph is sound, "
-            "but anything that is indexed by the old ids does not fit it",
-            _KEEP_THE_IDS,
-        )
+    unread = [
+        os.path.basename(file.path)
+        for at in (False, True)
+        for file in (named_maps(folder.source, at) if folder and not evidence.are_given[at] else ())
+        if not _agrees(file, labels[at])
+    ]
+    if unread:
+        cause = f"the ids follow the sorted labels, and not {' and '.join(unread)}"
+    elif changed := _changed_id(table, labels, numbers):
+        cause = f"the numbers are read as labels and get new ids, so that {changed}"
+    else:
+        return
+    warn(
+        f"{table.name}: {cause}. The graph is sound, but anything that is indexed by the old ids "
+        "does not fit it",
+        Advice("To keep those ids, pass {}", ids=True),
+        Advice("If they do not matter, pass {}", ids=False),
+    )
 
 
 def _changed_id(
     table: Table, labels: tuple[Vocabulary, Vocabulary], numbers: Sequence[Any]
 ) -> str | None:
     """Describe a number that looks like an id of the data's own, and has got another id."""
-    in_memory = isinstance(table, MemoryTable)
     if numbers[0] is None or (isinstance(table, MemoryTable) and not table.has_integers):
         return None
-    # Numbers with wide gaps between them are names, unless a file holds nothing but numbers.
-    if numbers[0].max() > 2 * len(numbers[0]) and (in_memory or numbers[1] is None):
+    # Numbers with wide gaps between them are names.
+    if any(own is not None and own.max() >= 2 * len(own) for own in numbers):
         return None
     for kind, vocabulary, own in zip(("entity", "relation"), labels, numbers, strict=True):
-        if own is None or (in_memory and own.max() > 2 * len(own)):
-            continue
-        if len(moved := np.flatnonzero(own != np.arange(len(own)))):
+        if own is not None and len(moved := np.flatnonzero(own != np.arange(len(own)))):
             return f"the {kind} {vocabulary.label(moved[0])} has the id {moved[0]}"
     return None
 
 
 def _as_numbers(vocabulary: Vocabulary) -> Any:
     """Return the labels as integers, or None unless each is the plain digits of an integer."""
-    import pyarrow.compute as pc
-
-    labels = to_arrow(vocabulary)
     if not vocabulary.label(len(vocabulary) - 1).isdecimal():
         return None
-    are_plain = pc.all(pc.match_substring_regex(labels, "^(0|[1-9][0-9]{0,17})$")).as_py()
-    return labels.cast("int64").to_numpy() if are_plain else None
+    return numbers if (numbers := numbers_of(to_arrow(vocabulary))).min() >= 0 else None
 
 
-def _agrees(one: UnusedMap, vocabulary: Vocabulary, numbers: Any) -> bool:
-    """Tell whether the graph has just the ids of a map, whether its rows hold labels or ids."""
-    if one.labels is None or len(one.labels) != len(vocabulary):
-        return False
-    return one.labels == vocabulary or np.array_equal(numbers, np.arange(len(vocabulary)))
+def _agrees(file: Source, vocabulary: Vocabulary) -> bool:
+    with contextlib.suppress(DataError, OSError):
+        return parsed_map(file).labels == vocabulary
+    return False

@@ -1,11 +1,11 @@
-"""Doubts a column that was left out, and that marks some triples as false."""
+"""Refuses a column that was left out, and that marks some triples as false."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from torchkg_data.errors import Advice, warn
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.columns import words_of
 from torchkg_data.kg.ingest.arrow_text import any_as_text
 from torchkg_data.kg.ingest.cells.truth import FALSE, MISSING, NEGATING_WORDS, TRUE, normal_form
@@ -22,8 +22,7 @@ from torchkg_data.kg.ingest.doubts.left_out import (
 
 def check(evidence: Evidence) -> None:
     for name in _starting_with_marks(evidence.left_out):
-        if _warn_of_truth(name, evidence.left_out[name]):
-            evidence.explained.add(name)
+        _refuse_marks(name, evidence.left_out[name])
 
 
 def _are_marks(counts: Counter[str]) -> bool:
@@ -46,8 +45,8 @@ def _starting_with_marks(columns: dict[Any, Column]) -> Iterator[Any]:
                 yield table.names[at]
 
 
-def _warn_of_truth(name: Any, column: Column) -> bool:
-    """Warn if a column holds marks of true and false, of which some are false."""
+def _refuse_marks(name: Any, column: Column) -> None:
+    """Refuse a column that holds marks of true and false, of which some are false."""
     import pyarrow.compute as pc
 
     words, counts, place = words_of(name), Counter[str](), None
@@ -60,27 +59,25 @@ def _warn_of_truth(name: Any, column: Column) -> bool:
                 if place is None and mark in false_marks:
                     place = table, first + pc.index(values, cell["values"]).as_py()
             if not _are_marks(counts):
-                return False
+                return
             first += len(values)
     found, false_rows = counts.keys() & (TRUE | FALSE), sum(counts[m] for m in false_marks)
     advice = Advice("If the column means something else, keep it with {}", extra=(name,))
     if not words & (TRUTH_WORDS | NEGATING_WORDS):
         if not str(name).isdecimal():  # Its name says nothing of truth, so the user may vouch.
             if column[0][0].table.wanted:
-                return False
+                return
             advice = Advice(
                 "If it means something else, choose the other three with {}", columns=...
             )
         are_bits = found & FALSE <= {"0"}
         is_number = numbers_rows(name) or words & (QUANTITIES | TYPE_WORDS | {"id", "index"})
         if (are_bits and is_number) or not found & TRUE:
-            return False
+            return
     if place is not None:
-        warn(
+        raise DataError(
             f"{place[0].place(place[1])}: {shown(name)} holds {sorted(found)}, so it "
-            f"seems to mark this row as a false triple ({false_rows:,} in all), but every row is "
-            "loaded as true",
+            f"seems to mark this row as a false triple ({false_rows:,} in all)",
             Advice("To keep the false rows out of the graph, pass {}", truth=name),
             advice,
         )
-    return place is not None

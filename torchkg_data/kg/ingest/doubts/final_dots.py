@@ -1,9 +1,9 @@
-"""Refuses N-Triples, and doubts other rows that seem to end in a dot, as Turtle's do."""
+"""Refuses N-Triples, and other rows that seem to end in a dot, as Turtle's do."""
 
 import numpy as np
 
 from torchkg_data._io.text import excerpt
-from torchkg_data.errors import Advice, warn
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.ingest.doubts.evidence import Evidence
 from torchkg_data.kg.ingest.readers.n_triples import STATEMENT, refuse_n_triples
 from torchkg_data.kg.triples import HEAD, RELATION, TAIL
@@ -36,11 +36,12 @@ def check(evidence: Evidence) -> None:
         if table.wanted or len(rows) < len(triples) or has_dot[triples[:, HEAD]].any():
             continue
         # A label such as "Acme Inc." may end in a dot, but then no other label is the rest of it.
-        is_turtle = all(":" in name for name in names) or all(t.endswith(" .") for t in tails)
+        is_turtle = all(":" in term for term in names + tails) or all(
+            t.endswith(" .") for t in tails
+        )
         if is_turtle or any(t[:-1].strip() in entities for t in tails):
-            warn(
+            raise DataError(
                 f"{table.place(0)}: every tail ends in a dot, as {excerpt(tails[0])} does, so no "
                 "tail is the same entity as any head. Remove the dots",
                 Advice("If they are part of the labels, pass {}", columns=table.chosen),
             )
-            return

@@ -38,11 +38,11 @@ def values_of(table: Table, at: int) -> Iterator[Any]:
     return (any_as_text(block[0]) for block in table.other_blocks([at]))
 
 
-def fields_at(table: Table, rows: NDArray[Any]) -> dict[int, list[Any]]:
-    """Return some rows of each column that was left out, as blocks of text. `rows` is sorted."""
-    fields: dict[int, list[Any]] = {at: [] for at in table.left_out}
+def fields_at(table: Table, rows: NDArray[Any], positions: list[int]) -> dict[int, list[Any]]:
+    """Return some rows of some columns, as blocks of text. `rows` is sorted."""
+    fields: dict[int, list[Any]] = {at: [] for at in positions}
     first = 0
-    for block in table.other_blocks(table.left_out):
+    for block in table.other_blocks(positions):
         start, end = np.searchsorted(rows, (first, first + len(block[0])))
         for blocks, values in zip(fields.values(), block, strict=True) if start < end else ():
             blocks.append(any_as_text(values, rows[start:end] - first))

@@ -1,10 +1,10 @@
-"""Doubts a label that has two types in columns that were left out, and is loaded as one entity."""
+"""Refuses a label that has two types in columns that were left out, and would be one entity."""
 
 from typing import Any
 
 import numpy as np
 
-from torchkg_data.errors import Advice, warn
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.columns import role_of, words_of
 from torchkg_data.kg.ingest.doubts.evidence import Column, Evidence
 from torchkg_data.kg.ingest.doubts.left_out import (
@@ -16,7 +16,7 @@ from torchkg_data.kg.ingest.doubts.left_out import (
     values_of,
 )
 from torchkg_data.kg.ingest.table import Table
-from torchkg_data.kg.triples import ENTITIES, HEAD, TAIL
+from torchkg_data.kg.triples import ENTITIES, HEAD, RELATION, TAIL
 from torchkg_data.vocabulary import Vocabulary
 
 
@@ -32,7 +32,9 @@ def check(evidence: Evidence) -> None:
         block
         for one, at, _ in parts
         for block in (
-            values_of(one.table, at) if one.rows is None else fields_at(one.table, one.rows)[at]
+            values_of(one.table, at)
+            if one.rows is None
+            else fields_at(one.table, one.rows, [at])[at]
         )
     )
     has_type = codes != types.index("").as_py()
@@ -40,14 +42,12 @@ def check(evidence: Evidence) -> None:
     if (clash := first_clash(ids, codes)) is None:
         return
     first, second = (types[codes[row]].as_py() for row in clash)
-    warn(
+    raise DataError(
         f"{parts[0][0].table.name}: the entity {entities.label(ids[clash[0]])!r} has the types "
-        f"{first!r} and {second!r} in {' and '.join(map(shown, typed))}, but is loaded as one "
-        "entity",
+        f"{first!r} and {second!r} in {' and '.join(map(shown, typed))}",
         Advice("If they are two entities, pass {}", types=_both_ends(typed)),
         Advice("If they are one, keep the columns with {}", extra=tuple(typed)),
     )
-    evidence.explained |= set(typed)
 
 
 def _typed_end(table: Table, name: Any) -> int | None:
@@ -67,10 +67,14 @@ def _unnamed_types(columns: dict[Any, Column], entities: Vocabulary) -> dict[Any
     if len(columns) != 2 or not all(str(name).isdecimal() for name in columns):
         return {}
     firsts = (next(values_of(own[0][0].table, own[0][1]))[:100] for own in columns.values())
-    words = {word for values in firsts for word in values.to_pylist()}
+    cells = [values.to_pylist() for values in firsts]
+    words = {word for values in cells for word in values}
     are_types = len(words) <= 20 and all(word[:1].isalpha() for word in words)
     is_numbered = entities.label(len(entities) - 1).isdecimal()
-    return dict(zip(columns, ENTITIES, strict=True)) if are_types and is_numbered else {}
+    # Types follow from the relation. Words that do not, such as sources or months, are no types.
+    relations = next(iter(columns.values()))[0][0].triples[: len(cells[0]), RELATION].tolist()
+    follow = len(set(zip(relations, *cells, strict=False))) <= 1.25 * len(set(relations))
+    return dict(zip(columns, ENTITIES, strict=True)) if are_types and is_numbered and follow else {}
 
 
 def _both_ends(typed: dict[Any, int]) -> Any:

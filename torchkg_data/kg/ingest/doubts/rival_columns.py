@@ -1,26 +1,32 @@
-"""Doubts a column of the triple if one that was left out has a better claim to its role."""
+"""Refuses a column of the triple if one that was left out has a better claim to its role."""
 
 from typing import Any
 
-from torchkg_data.errors import Advice, warn
+import numpy as np
+
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.columns import NAME_THE_COLUMNS, words_of
 from torchkg_data.kg.ingest.doubts.evidence import Evidence
 from torchkg_data.kg.ingest.doubts.left_out import KNOWN_WORDS
 from torchkg_data.kg.ingest.table import IdTable, Table
-from torchkg_data.kg.triples import COLUMNS, HEAD, RELATION, TAIL
+from torchkg_data.kg.triples import COLUMNS, HEAD, RELATION, TAIL, distinct_ids
 
 
 def check(evidence: Evidence) -> None:
-    for table, *_ in evidence.tables:
+    for table, _, triples, *_ in evidence.tables:
         if table.wanted is None and table.left_out and (doubt := _rival(table)):
             role, rival = doubt
+            heads, _, tails = distinct_ids(triples)
+            if role != RELATION and 4 * len(np.intersect1d(heads, tails)) > min(
+                len(heads), len(tails)
+            ):
+                continue  # The two columns hold the same entities.
             problem = (
                 f"{table.name}: the column {table.names[table.chosen[role]]!r} is taken for the "
                 f"{COLUMNS[role]}, but {rival!r} may be the {COLUMNS[role]}, and is left out"
             )
             only_three = Advice("Pass only the head, relation and tail")
-            warn(problem, only_three if isinstance(table, IdTable) else NAME_THE_COLUMNS)
-            return
+            raise DataError(problem, only_three if isinstance(table, IdTable) else NAME_THE_COLUMNS)
 
 
 def _rival(table: Table) -> tuple[int, Any] | None:

@@ -1,16 +1,17 @@
-"""Doubts ids with wide gaps, which a sampler would take for entities or relations."""
+"""Refuses ids with wide gaps, which a sampler would take for entities or relations."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from torchkg_data.errors import Advice, warn
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.ingest.doubts.evidence import Evidence
 from torchkg_data.kg.ingest.table import IdTable
 from torchkg_data.kg.triples import ID_COLUMNS
 
 _HARMLESS = 64  # A toy graph may leave this many ids unused.
+_MAKE_ROOM = Advice("If the unused ids are real, make the graph with all of them at the start")
 
 
 def check(evidence: Evidence) -> None:
@@ -22,10 +23,14 @@ def check(evidence: Evidence) -> None:
         parts = [ids[:, ID_COLUMNS[n]] for ids in evidence.splits.values() if len(ids)]
         used = known + _count_used([ids[ids >= known] for ids in parts] if known else parts, count)
         if count - used > max(used, _HARMLESS):
-            warn(
+            raise DataError(
                 f"the ids of the {kind} run up to {count - 1:,}, but only {used:,} of them are "
                 f"used, so most negatives would have {kind} that do not exist",
-                *([] if own else _advice(kind, count, isinstance(evidence.first, IdTable))),
+                *(
+                    [_MAKE_ROOM]
+                    if own
+                    else _advice(kind, count, isinstance(evidence.first, IdTable))
+                ),
             )
 
 
@@ -48,6 +53,6 @@ def _advice(kind: str, count: int, for_constructor: bool) -> list[Advice]:
             Advice("If the unused ids are real, pass {}", **{f"num_{kind}": count}),
         ]
     return [
-        Advice("To number them without gaps, leave out {}", ids=True),
+        Advice("To number them without gaps, pass {}", ids=False),
         Advice("If the unused ids are real, list all labels in {}", **{kind: ...}),
     ]

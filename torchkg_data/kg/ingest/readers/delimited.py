@@ -1,8 +1,10 @@
 """Reads text whose fields are separated by tabs, commas, semicolons, bars or spaces."""
 
 import csv
-from collections import deque
+import re
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
@@ -14,11 +16,13 @@ from torchkg_data.kg.ingest.readers.dialect import (
     KEEP_QUOTES,
     Dialect,
     detect,
+    do_vary,
     split_fields,
+    width_of,
 )
 from torchkg_data.kg.ingest.readers.escapes import unescaped, without_mark
 from torchkg_data.kg.ingest.readers.lines import RowTable
-from torchkg_data.kg.ingest.source import Source
+from torchkg_data.kg.ingest.source import NumberedLine, Source
 from torchkg_data.kg.ingest.table import Block, Table
 from torchkg_data.kg.triples import COLUMNS
 
@@ -47,12 +51,17 @@ class DelimitedTable(RowTable):
         super().__init__(source, self._all_rows)
         self._encoding, self._top_line = source.options["encoding"], source.sample[0][0]
         sample, self._escapes = without_mark(source.sample)
+        self._options, self._wrapped = source.options, None
+        if source.options["quoted"] is None:
+            sample, self._wrapped = _unwrapped_sample(sample)
         self._dialect = detect(source.path, sample, source.options, source.roles)
+        if source.options["quoted"] is None and not self._dialect.quoted:
+            self._wrapped = "\t"
         self.header, self._pick = self._dialect.header, itemgetter(*self._dialect.columns)
         self.header_in_doubt = source.options["header"] is None and self.header is None
         self.names = self._dialect.names or range(self._dialect.width)
         self.chosen, self.beside = self._dialect.columns, self._dialect.beside
-        self.roles = self._dialect.roles
+        self.roles, self._columns = self._dialect.roles, tuple(dict.fromkeys(self.chosen))
         self.decimal_mark = "," if self._dialect.delimiter == ";" else "."
 
     def blocks(self, progress: bool) -> Iterator[Block]:
@@ -76,7 +85,21 @@ class DelimitedTable(RowTable):
 
     def _texts(self, progress: bool) -> Iterator[TextBlock]:
         blocks = text_blocks(self.name, encoding=self._encoding, progress=progress)
+        if delimiter := self._wrapped:
+            blocks = (own._replace(text=_unwrapped(own.text, delimiter)) for own in blocks)
         return from_line(blocks, self._dialect.first_line)
+
+    @cached_property
+    def _rows_vary(self) -> bool:
+        """Whether the rows differ in width on purpose, as those with qualifiers do."""
+        if self.wanted is None:
+            return False
+        delimiter, quoted = self._dialect.delimiter, self._dialect.quoted
+        lines = (line for text in self._texts(False) for _, line in text.lines() if line.strip())
+        widths = Counter(width_of(line, delimiter, quoted) for line in lines)
+        # One field more is what a label gives that holds a comma or a space.
+        is_clear = delimiter == "\t" or self._options["delimiter"] or min(widths) + 1 not in widths
+        return bool(is_clear) and do_vary(widths)
 
     def _all_rows(self, progress: bool) -> Iterator[NumberedRow]:
         texts = self._texts(progress)
@@ -111,12 +134,20 @@ class DelimitedTable(RowTable):
         fields += [""] * (dialect.width - found)
         row: tuple[str, ...] = self._pick(fields)
         is_short = found < dialect.width and line.count(dialect.delimiter) + 1 < dialect.width
-        if is_short or found > dialect.width:
+        is_odd = is_short or found > dialect.width
+        may_vary = found > max(self.chosen) and (is_short or not dialect.names)
+        if is_odd and not (may_vary and self._rows_vary):
             problem = f"expected {dialect.width} fields but found {found}, in {excerpt(line)}"
             if '"' in line and not dialect.quoted:
                 advice.append(DROP_QUOTES)
             elif not is_short:
                 problem += ". A label may hold the delimiter"
+            if may_vary and self.wanted is None:
+                advice.append(Advice("If the rows vary in width, pass {}", columns=self._columns))
+            elif may_vary and dialect.delimiter != "\t" and not self._options["delimiter"]:
+                advice.append(
+                    Advice("If the rows vary in width, pass {}", delimiter=dialect.delimiter)
+                )
         elif "" in row:
             problem = f"the {COLUMNS[row.index('')]} is empty, in {excerpt(line)}"
         elif row == dialect.header:
@@ -127,6 +158,29 @@ class DelimitedTable(RowTable):
             advice.append(Advice("If this line is a title, pass {}", skip_rows=number))
             advice.append(Advice("If it is a row, name its delimiter in {}", delimiter=...))
         raise DataError(f"{self.name}, line {number}: {problem}", *advice)
+
+
+def _unwrapped(text: bytes, delimiter: str) -> bytes:
+    """Drop the quotes around whole lines, which a spreadsheet adds if a row is all in one cell."""
+    if b'"\n' not in text:
+        return text
+
+    def bare(line: re.Match[bytes]) -> bytes:
+        is_row = delimiter.encode() in line[1] and b'"' not in line[1].replace(b'""', b"")
+        return line[1].replace(b'""', b'"') if is_row else line[0]
+
+    return re.sub(b'(?m)^"(.*)"$', bare, text)
+
+
+def _unwrapped_sample(lines: list[NumberedLine]) -> tuple[list[NumberedLine], str | None]:
+    """Also return the delimiter within such lines. Only a tab shows it if some lines are bare."""
+    if not any(line.endswith('"') for _, line in lines):
+        return lines, None
+    for delimiter in "\t,;":
+        bare = [(n, _unwrapped(f"{line}\n".encode(), delimiter).decode()[:-1]) for n, line in lines]
+        if (any if delimiter == "\t" else all)(map(tuple.__ne__, lines, bare)):
+            return bare, delimiter
+    return lines, None
 
 
 def _parse_regular(text: bytes, dialect: Dialect, others: Sequence[int]) -> Block | None:

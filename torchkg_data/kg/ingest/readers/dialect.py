@@ -4,15 +4,18 @@ import csv
 import functools
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from torchkg_data._io.text import excerpt
-from torchkg_data.errors import Advice, DataError, warn
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.columns import (
     advice_on_names,
     choose_columns,
     find_beside,
+    refuse_scores,
+    require_few_columns,
     role_of,
     unnamed_columns,
 )
@@ -23,6 +26,7 @@ from torchkg_data.kg.ingest.source import NumberedLine
 from torchkg_data.kg.ingest.table import SETTLE_THE_HEADER
 
 _MAX_TITLE_LINES = 20
+_COMMENT = re.compile("[#%]+( |$)")
 KEEP_QUOTES = Advice("If quotes are part of the labels, pass {}", quoted=False)
 DROP_QUOTES = Advice("If quotes enclose fields, pass {}", quoted=True)
 
@@ -73,6 +77,8 @@ def split_fields(
 def detect(path: str, lines: Sequence[NumberedLine], options: LoadOptions, roles: Roles) -> Dialect:
     """Detect what `options` leaves open, from a sample of at least one line that is not blank."""
     delimiter = options["delimiter"]
+    for mark in delimiter or "\t,;":
+        require_few_columns(f"{path}, line {lines[0][0]}", _outside_quotes(lines[0][1], mark) + 1)
     if roles.columns is None:
         number, line = next((one for one in lines if not one[1].startswith("#")), lines[0])
         refuse_n_triples(f"{path}, line {number}", line)
@@ -90,14 +96,63 @@ def detect(path: str, lines: Sequence[NumberedLine], options: LoadOptions, roles
                     dialect := _with_header(path, lines[: at + 1], candidate, options, roles)
                 ):
                     return dialect
-    delimiter = delimiter or _delimiter(path, lines)
+    lines = _without_comments(path, lines, delimiter)
+    return _without_known_header(path, lines, delimiter or _delimiter(path, lines), options, roles)
+
+
+def _outside_quotes(line: str, delimiter: str) -> int:
+    return sum(part.count(delimiter) for part in line.split('"')[::2])
+
+
+def width_of(line: str, delimiter: str, quoted: bool) -> int:
+    """Count a row's fields, with the empty ones at its end."""
+    empty = 0 if delimiter == " " else len(line) - len(line.rstrip(delimiter))
+    return len(split_fields(line, delimiter, quoted)) + empty
+
+
+def _without_comments(
+    path: str, lines: Sequence[NumberedLine], delimiter: str | None
+) -> Sequence[NumberedLine]:
+    """Drop the comments above a table. A label may start with # too, as a hashtag does."""
+    marked = len(list(itertools.takewhile(lambda line: line[1][0] in "#%", lines)))
+    if marked in (0, len(lines)):
+        return lines
+    delimiter = delimiter or _delimiter(path, lines[marked:])
+    width = len(split_fields(lines[marked][1], delimiter, True))
+    for end in range(marked, 0, -1):
+        line = lines[end - 1][1]
+        is_apart = _COMMENT.match(line) and (width == 2 or delimiter == " ")
+        if is_apart or len(split_fields(line, delimiter, True)) != width:
+            return lines[end:]
+    return lines
+
+
+def _without_known_header(
+    path: str, lines: Sequence[NumberedLine], delimiter: str, options: LoadOptions, roles: Roles
+) -> Dialect:
     number, line = lines[0]
     place, quoted = f"{path}, line {number}", _is_quoted(lines, delimiter, options)
     fields = split_fields(line, delimiter, quoted)
-    known = {role_of(field) for field in fields if len(field) > 1} - {None}
-    if options["header"] is None and {*map(role_of, fields)} == {0, 1, 2} and not known:
-        problem = f"{place}: {excerpt(line)} is taken for a triple"
-        warn(problem, *SETTLE_THE_HEADER)
+    require_few_columns(place, len(fields))
+
+    def rows() -> Iterator[list[str]]:
+        return (split_fields(text, delimiter, quoted) for _, text in lines)
+
+    is_numbered = (
+        re.fullmatch(r"[-+.\de]*\d", row[-1]) for row in itertools.islice(rows(), 1, 9) if row
+    )
+    if roles.columns is None and options["header"] is not False and lines[1:] and all(is_numbered):
+        refuse_scores(place, fields)
+    # Above e7 or node_7, e1 and node_1 are labels.
+    below = {re.sub(r"\d+", "0", field) for row in itertools.islice(rows(), 1, 3) for field in row}
+    unlike = (
+        field
+        for field in fields
+        if not field[-1:].isdigit() or re.sub(r"\d+", "0", field) not in below
+    )
+    known = {role_of(field) for field in unlike if len(field) > 1} - {None}
+    if options["header"] is None and [*map(role_of, fields)] == [0, 2] and len(known) == 2:
+        options = options | {"header": True}
     if options["header"] is None and len(known) >= 2:
         raise DataError(
             f"{place}: {excerpt(line)} looks like a header, but its names are not all known",
@@ -105,17 +160,51 @@ def detect(path: str, lines: Sequence[NumberedLine], options: LoadOptions, roles
             Advice("If the columns are in just that order, pass {}", header=True),
             SETTLE_THE_HEADER[1],
         )
-    # A column that is asked for may be empty in the first row.
-    empty = 0 if delimiter == " " else len(line) - len(line.rstrip(delimiter))
+    empty = width_of(line, delimiter, quoted) - len(fields)
     roles = roles.fitted(fields if options["header"] else range(len(fields)), empty)
-    asked = [at for at in roles.beside.values() if isinstance(at, int)]
-    width = max(len(fields), 3, *(at + 1 for at in asked if at < len(fields) + empty))
+    least = len(roles.columns) if roles.columns else 3
+    if roles.columns is None and len(fields) == 2 and not empty and line.count("|") < 2:
+        least -= 2 * sum(len(row) == 2 for row in rows()) > len(lines)
+    width = _width(lines, delimiter, quoted, roles, bool(options["header"]), least)
     names = tuple(fields) if options["header"] and len(fields) == width else ()
-    beside = find_beside(place, names or range(width), roles.beside)
-    shown = f"in {excerpt(line)}"
-    columns = unnamed_columns(place, width, roles.columns, shown, beside.values())
+    beside = find_beside(place, names or range(width), roles.beside, roles.columns)
+    wanted, taken = roles.columns, roles.taken(beside)
+    free = [at for at in range(width) if at not in taken]
+    if wanted is None and taken and free[3:] and not names:
+        # RE-Net's rows end in a number that is always the same.
+        ends = {tuple(row[at] for at in free[3:] if at < len(row)) for row in rows()}
+        if len(ends) == 1 and re.fullmatch("-?[01]", "".join(*ends)):
+            wanted = free[:3]
+    columns = unnamed_columns(place, width, wanted, f"in {excerpt(line)}", taken)
     header, first = tuple(names[at] for at in columns if names), number + bool(options["header"])
     return Dialect(delimiter, quoted, width, columns, first, header or None, names, beside, roles)
+
+
+def _width(
+    lines: Sequence[NumberedLine],
+    delimiter: str,
+    quoted: bool,
+    roles: Roles,
+    has_header: bool,
+    least: int,
+) -> int:
+    """Count the table's columns. If its rows vary, the fields that only some have do not count."""
+    first = lines[0][1]
+    width, widest = len(split_fields(first, delimiter, quoted)), width_of(first, delimiter, quoted)
+    positions = [at for at in roles.columns or () if isinstance(at, int)]
+    if positions and not has_header:
+        widths = Counter(width_of(line, delimiter, quoted) for _, line in lines)
+        if do_vary(widths):
+            width = min((own for own in widths if own > max(positions)), default=width)
+            widest = max(widths)
+    # A column that is asked for may be empty in the first row.
+    asked = [at + 1 for at in roles.beside.values() if isinstance(at, int) and at < widest]
+    return max(width, least, *asked)
+
+
+def do_vary(widths: Counter[int]) -> bool:
+    """Tell whether so many rows have an unusual width that it is no slip."""
+    return 100 * max(widths.values()) < 99 * widths.total()
 
 
 def _with_header(
@@ -129,14 +218,15 @@ def _with_header(
     roles = roles.fitted(names)
     for above, text in lines[:-1]:
         filled = sum(map(bool, split_fields(text, delimiter, True)))
-        if filled in (3, len(names)) or (filled > 3 and delimiter != " "):
+        is_row = filled in (3, len(names)) or (filled > 3 and delimiter != " ")
+        if is_row and not _COMMENT.match(text):
             raise DataError(
                 f"{place}: this looks like a header, but line {above} above it looks like data",
                 Advice("To start at this line, pass {}", skip_rows=number - 1),
                 SETTLE_THE_HEADER[1],
             )
-    beside = find_beside(place, names, roles.beside)
-    columns = choose_columns(place, names, roles.columns, beside.values())
+    beside = find_beside(place, names, roles.beside, roles.columns)
+    columns = choose_columns(place, names, roles.columns, roles.taken(beside))
     quoted, header = _is_quoted(lines[-1:], delimiter, options), tuple(names[c] for c in columns)
     return Dialect(
         delimiter, quoted, len(names), columns, number + 1, header, tuple(names), beside, roles
@@ -188,4 +278,12 @@ def _delimiter(path: str, lines: Sequence[NumberedLine]) -> str:
     regular = [d for d in plausible if d != " " and len(set(widths[d])) == 1]
     if candidates == [" "] and regular:
         return regular[0]
+    if candidates in ([], [" "]) and (pairs := [d for d in ",;" if set(widths[d]) == {2}]):
+        if set(widths[" "]) == {3} and not any(f"{pairs[0]} " in line for _, line in lines):
+            raise DataError(
+                f"{path}, line {lines[0][0]}: spaces give three fields, and {pairs[0]!r} gives two",
+                Advice("For triples, pass {}", delimiter=" "),
+                Advice("For an edge list, pass {}", delimiter=pairs[0]),
+            )
+        return pairs[0]
     return candidates[0] if candidates else max(DELIMITERS, key=lambda d: widths[d][0])

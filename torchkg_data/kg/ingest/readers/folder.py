@@ -5,13 +5,12 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal
 
 from torchkg_data._io.text import text_blocks
 from torchkg_data.errors import Advice, DataError, advising
 from torchkg_data.kg.columns import TRUTH
-from torchkg_data.kg.ingest.contents import Contents, Files, Folder
-from torchkg_data.kg.ingest.options import checked_options
+from torchkg_data.kg.ingest.contents import Contents, Files, Folder, Maps
+from torchkg_data.kg.ingest.options import checked_options, options_of_tables
 from torchkg_data.kg.ingest.readers.base import Format, TableFormat, open_table
 from torchkg_data.kg.ingest.readers.id_maps import find_maps, read_map
 from torchkg_data.kg.ingest.readers.split_files import (
@@ -27,7 +26,6 @@ from torchkg_data.kg.triples import NEGATIVES, SPLITS
 DICTIONARIES = ("entities.dict", "relations.dict")
 # An exported folder has this file if its tables have columns beside the triples. It names them.
 MANIFEST = "torchkg_data.json"
-_ID_MAP = re.compile(r"(ent|rel)(ity|ities|ation|ations)?s?(2|_to_|_)(id|idx|index)s?\.[\w.]+")
 
 
 class FolderOfTables(Format):
@@ -50,9 +48,8 @@ class FolderOfTables(Format):
         if source.listing is None:
             raise DataError(f"{source.path} is only one file: load the folder that holds it")
         files = _split_files(source, suffix := self._suffix(source))
-        options = (folder := _with_listed_columns(source)).options
-        rows_hold: Literal["labels", "ids", "either"] = "ids" if self.holds_ids else "labels"
-        unused = []
+        options = (folder := _with_times(_with_listed_columns(source), files["train"])).options
+        maps: Maps = (None, None)
         if self.holds_ids or options["ids"]:
             maps = find_maps(source)
         else:
@@ -60,19 +57,14 @@ class FolderOfTables(Format):
                 read_map(source.at(path)) if path else None
                 for path in map(source.entry, DICTIONARIES)
             )
-            maps, rows_hold = (
-                (entities, relations),
-                "either" if entities and relations else "labels",
-            )
-            unused = [
-                source.at(at) for n, at in source.listing.items() if _ID_MAP.fullmatch(n.lower())
-            ]
+            maps = entities, relations
+        are_ids = (True, True) if self.holds_ids else None
         tables = {
             split: [open_table(folder.at(path), self._formats) for path in own.values()]
             for split, own in files.items()
             if own
         }
-        found = Contents(tables, options, maps, rows_hold, folder=Folder(folder, files, unused))
+        found = Contents(tables, options, maps, are_ids, folder=Folder(folder, files))
         taken = {name for own in files.values() for name in own}
         negatives = [
             self._negatives(found, split, folder.at(path))
@@ -134,6 +126,17 @@ def _split_files(folder: Source, suffix: str) -> dict[str, Files]:
     if not files["train"]:
         raise ValueError(f"{folder.path}: files leaves no table for train")
     return files
+
+
+def _with_times(folder: Source, train: Files) -> Source:
+    """Read RE-Net's rows of `head relation tail time 0`, beside its stat.txt, as dated facts."""
+    if not folder.entry("stat.txt") or options_of_tables(folder.options):
+        return folder
+    file = folder.at(next(iter(train.values())))
+    lines = [] if file.foreign_kind else [line for _, line in file.sample]
+    if lines and all(re.fullmatch(r"(\d+\s+){4}(0|-1)\s*", line) for line in lines):
+        return Source(folder.path, folder.options | {"time": 3}, folder.progress)
+    return folder
 
 
 def _with_listed_columns(folder: Source) -> Source:

@@ -22,6 +22,7 @@ from torchkg_data.kg.ingest.source import Source
 from torchkg_data.vocabulary import (
     DictVocabulary,
     Vocabulary,
+    first_repeat,
     from_arrow,
     from_buffers,
     from_list,
@@ -37,19 +38,27 @@ _HEADER_WORDS = {b"id", b"ids", b"idx", b"index", b"label", b"name", b"entity", 
 
 
 def find_maps(folder: Source) -> Maps:
-    return _find_map(folder, _KINDS[0]), _find_map(folder, _KINDS[1])
+    return _find_map(folder, False), _find_map(folder, True)
 
 
-def _find_map(folder: Source, kind: str) -> IdMap | None:
-    def named(pattern: str) -> list[Source]:
-        pattern = pattern.format(kind=kind, id=_ID, suffix=_SUFFIX)
-        files = (folder.listing or {}).items()
-        return [folder.at(path) for name, path in files if re.fullmatch(pattern, name.lower())]
+def named_maps(folder: Source, of_relations: bool, pattern: str = _MAP) -> list[Source]:
+    """Return the files whose names say that they are maps, such as entity2id.txt."""
+    name = re.compile(pattern.format(kind=_KINDS[of_relations], id=_ID, suffix=_SUFFIX))
+    return [
+        folder.at(at) for own, at in (folder.listing or {}).items() if name.fullmatch(own.lower())
+    ]
 
-    found = list(map(read_map, named(_MAP)))
-    for file in [] if found else named(_MAYBE_A_MAP):
+
+def _find_map(folder: Source, of_relations: bool) -> IdMap | None:
+    found = list(map(read_map, named_maps(folder, of_relations)))
+    for file in [] if found else named_maps(folder, of_relations, _MAYBE_A_MAP):
         with contextlib.suppress(DataError):
-            found.append(read_map(file))
+            if first_repeat((own := parsed_map(file)).labels) is None:
+                found.append(with_gaps_reported(own))
+    return only_map(folder, found)
+
+
+def only_map(folder: Source, found: list[IdMap]) -> IdMap | None:
     if other := next((one for one in found[1:] if one.labels != found[0].labels), None):
         problem = f"{folder.path}: {found[0].name} and {other.name} give different ids"
         raise DataError(f"{problem}. Keep only one of them")
@@ -58,13 +67,16 @@ def _find_map(folder: Source, kind: str) -> IdMap | None:
 
 def read_map(file: Source, label_first: bool | None = None) -> IdMap:
     """Read a map that is going to be followed, and report any ids that it skips."""
-    found = parsed_map(file, label_first)
-    if len(unused := found.unused):
-        afresh = [Advice("To number the labels afresh, leave out {}", ids=True)]
+    return with_gaps_reported(parsed_map(file, label_first))
+
+
+def with_gaps_reported(found: IdMap) -> IdMap:
+    if len(unused := found.unused) and (file := found.source):
+        afresh = [Advice("To number the labels afresh, pass {}", ids=False)]
         warn(
             f"{file.path} has no label for {len(unused):,} of the ids, such as {unused[0]}. They "
             f"are kept as '(unused {unused[0]})', and can be drawn as negatives",
-            *afresh * file.options["ids"],
+            *(afresh if file.options["ids"] else []),
         )
     return found
 

@@ -39,12 +39,22 @@ class OpenKEFolder(Format):
                 raise FileNotFoundError(errno.ENOENT, f"The folder has no {name}", source.path)
             return source.at(path)
 
-        splits = {s: file(n) for s, n in TRIPLE_FILES.items() if s == "train" or source.entry(n)}
+        def names(key: str, usual: str) -> list[str]:
+            asked = (source.options["files"] or {}).get(key)
+            if asked is None:
+                return [usual] if key == "train" or source.entry(usual) else []
+            if len(listed := [asked] if isinstance(asked, str) else list(asked)) > 1:
+                raise ValueError(f"a split of an OpenKE folder has one file, not {listed}")
+            return listed
+
+        splits = {s: file(name) for s, usual in TRIPLE_FILES.items() for name in names(s, usual)}
+        if "train" not in splits:
+            raise ValueError(f"{source.path}: files leaves no table for train")
         found = contents_of(splits, file(ENTITY_FILE), file(RELATION_FILE))
         negatives = [
             replace(found, tables={split: [_TripleFile(file(name))]}, are_false=True)
-            for split, name in NEGATIVE_FILES.items()
-            if source.entry(name)
+            for split, usual in NEGATIVE_FILES.items()
+            for name in names(NEGATIVES[split], usual)
         ]
         files = {split: {TRIPLE_FILES[split]: own.path} for split, own in splits.items()}
         return replace(found, negatives=negatives, folder=Folder(source, files))

@@ -19,7 +19,7 @@ class ValueTable(Table):
         for at, row in enumerate(rows, first):
             if at > first and type(row) is kind and len(row) == len(rows[0]):
                 continue
-            is_row = not isinstance(row, str) and hasattr(row, "__len__") and len(row) >= 3
+            is_row = not isinstance(row, str) and hasattr(row, "__len__") and len(row) >= 2
             if not is_row or isinstance(row, Mapping) != are_dicts:
                 raise DataError(f"{self.place(at)}: expected a triple, not {row!r:.60}")
             if len(row) != len(rows[0]) and not are_dicts:

@@ -1,0 +1,74 @@
+"""Reads a column that says which split each row belongs to."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from torchkg_data.kg.columns import words_of
+from torchkg_data.kg.ingest.arrow_text import any_as_text
+from torchkg_data.kg.ingest.cells.codes import cell_error
+from torchkg_data.kg.ingest.read import Rows
+from torchkg_data.kg.ingest.table import NumberedTable, Table
+from torchkg_data.kg.triples import SPLIT_WORDS, in_parts
+
+_NAMES = {"split", "set", "subset", "partition", "fold", "stage"}
+_WORDS = [re.compile(words, re.IGNORECASE) for words in SPLIT_WORDS.values()]
+_ROLE = "split"
+
+
+def read_splits(rows: Rows, grows: bool) -> NDArray[np.int8] | None:
+    """Return a position in `SPLITS` for each row of train's tables, if a column holds some out.
+
+    A table without any training row is the whole of a new graph, unless a graph `grows` by it.
+    """
+    tables = [one for one in rows.tables if one.split == "train"]
+    columns = {one.table: at for one in tables if (at := _column(one.table)) is not None}
+    if not columns:
+        return None
+    codes = rows.work.join(part for one in tables for part in _codes(one, columns.get(one.table)))
+    if codes.max() <= 0 or not (grows or any((part <= 0).any() for part in in_parts(codes))):
+        return None
+    if codes.min() < 0:
+        table, row = rows.locate(int(codes.argmin()))
+        cells = (cell for block in _cells(table, columns[table]) for cell in block)
+        text = next(cell.as_py() for at, cell in enumerate(cells) if at == row)
+        problem = "is none of train, valid and test, which other rows of its column have"
+        raise cell_error(table, row, _ROLE, text, problem)
+    for table, at in columns.items():
+        table.beside[_ROLE] = at
+    return codes
+
+
+def _column(table: Table) -> int | None:
+    """Find the column by its first cells, or else by its name."""
+    if not (positions := table.left_out):
+        return None
+    named = [at for at in positions if words_of(table.names[at]) & _NAMES]
+    firsts = (
+        any_as_text(values[:100]).to_pylist() for values in next(table.other_blocks(positions))
+    )
+    marked = [
+        at for at, cells in zip(positions, firsts, strict=True) if -1 not in map(_code, cells)
+    ]
+    return next(iter([at for at in marked if at in named] or marked or named), None)
+
+
+def _code(cell: str) -> int:
+    return next((code for code, word in enumerate(_WORDS) if word.fullmatch(cell.strip())), -1)
+
+
+def _cells(table: Table, at: int) -> Iterator[Any]:
+    return (any_as_text(block[0]) for block in table.other_blocks([at]))
+
+
+def _codes(one: NumberedTable, at: int | None) -> Iterator[NDArray[np.int8]]:
+    if at is None:
+        yield from (np.zeros(len(part), np.int8) for part in in_parts(one.triples))
+        return
+    for cells in _cells(one.table, at):
+        encoded = cells.dictionary_encode()
+        codes = np.array(list(map(_code, encoded.dictionary.to_pylist())), np.int8)
+        yield codes[encoded.indices.to_numpy()]

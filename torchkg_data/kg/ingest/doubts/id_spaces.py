@@ -1,0 +1,32 @@
+"""Keeps apart the entities that Neo4j's header puts in different groups, if they share a label."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from torchkg_data.errors import Advice, DataError
+from torchkg_data.kg.columns import HEAD_TYPE, id_space
+from torchkg_data.kg.ingest.contents import ProvenReading
+from torchkg_data.kg.ingest.doubts.evidence import Evidence
+from torchkg_data.kg.triples import ENTITIES, in_parts
+
+
+def check(evidence: Evidence) -> None:
+    first, count = evidence.first, len(evidence.entities)
+    seen: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(count, bool))
+    for table, _, triples, *_ in evidence.tables if HEAD_TYPE not in first.beside else ():
+        for end in ENTITIES if table.header else ():
+            for part in (
+                in_parts(triples) if (space := id_space(table.names[table.chosen[end]])) else ()
+            ):
+                seen[space or ""][part[:, end]] = True
+    if len(seen) < 2 or not (shared := np.sum(list(seen.values()), 0, np.uint16) > 1).any():
+        return
+    id = int(shared.argmax())
+    spaces = " and ".join(space for space, marks in seen.items() if marks[id])
+    problem = f"{first.name}: the id {evidence.entities.label(id)!r} is in the groups {spaces}"
+    if evidence.contents.grows or any(one.table.chosen != first.chosen for one in evidence.tables):
+        advice = "Give the tables one order of columns, and load them in one call"
+        raise DataError(f"{problem}, but would be one entity", Advice(advice))
+    columns = tuple(dict.fromkeys(first.chosen))
+    raise ProvenReading(problem, Advice("Pass {} and {}", columns=columns, types=first.chosen[::2]))
