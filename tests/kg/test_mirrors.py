@@ -245,6 +245,8 @@ def test_a_table_whose_second_half_is_inverses_is_split_without_a_leak(name):
             kg.split()
     kg = kg.split(keep_pairs=True if name == "knows_inverse" else None)
     assert (parted(kg), len(kg.test)) == (0, 4)
+    if name == "rev_knows":  # The user's own relations do not make this a graph with inverses.
+        assert labelled(kg.extend([("e0", "likes", "e1")]))[32:] == [("e0", "likes", "e1")]
 
 
 def several_rows_for_a_fact():
@@ -312,8 +314,8 @@ def large_ids_and_crowded_pairs(folder):
         assert kg.edges_between([0], [tail]).tolist() == [0, 1, 2, 3]
         assert kg.subgraph([0], [-1])["entity_ids"].tolist() == [0, tail]
         assert len(kg.with_inverses().train) == 4
+        assert kg.summary()["commonest_relations"][0]["relation"] == str(relation)
         if not relation:
-            assert kg.summary()["largest_degree"] == 2
             assert len(next(iter(tkd.SubgraphDataset(kg, 1, fanouts=[1])))["positives"]) == 1
             kg.save(f"{folder}/graph")
             assert tkd.KnowledgeGraph.load(f"{folder}/graph").contains(triples).all()

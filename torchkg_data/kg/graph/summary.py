@@ -1,6 +1,7 @@
 """Describes a graph in figures."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from torchkg_data.kg.facts import Facts
 from torchkg_data.kg.graph.lookups import contains
 from torchkg_data.kg.index.adjacency import build_adjacency
 from torchkg_data.kg.index.overlap import are_among
-from torchkg_data.kg.triples import ENTITIES, HEAD, RELATION, TAIL, counts_of
+from torchkg_data.kg.triples import ENTITIES, HEAD, RELATION, SPLITS, TAIL, counts_of
+from torchkg_data.vocabulary import from_list
 
 _KINDS = ("1-1", "1-N", "N-1", "N-N")
 _MANY = 1.5  # A side is N if its queries average this many answers (Bordes et al., 2013).
@@ -30,7 +32,8 @@ def unseen_entities(data: GraphData) -> int:
 def _offsets(data: GraphData) -> list[NDArray[np.uint32]]:
     """Return the offsets of both sides' lists. If a built graph has them, they give its degrees."""
     found = [data.adjacencies.get(("train", owner)) for owner in ENTITIES]
-    return [lists.offsets for lists in found if lists] if all(found) else []
+    offsets = [lists.offsets for lists in found if lists and lists.owners is None]
+    return offsets if len(offsets) == len(found) else []
 
 
 def degrees(data: GraphData) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -102,7 +105,18 @@ def _by_kind(kinds: NDArray[Any], uses: NDArray[Any], unit: str) -> list[dict[st
     return [{"kind": k, "relations": len(n), unit: int(n.sum())} for k, n in own.items()]
 
 
+def _with_used_relations(data: GraphData) -> GraphData:
+    """Number the relations that have triples from 0, so that a table for them is short."""
+    splits = {name: replace(data.facts(name), triples=data.splits[name].copy()) for name in SPLITS}
+    used = np.unique(np.concatenate([rows[:, RELATION] for rows in data.splits.values()]))
+    for facts in splits.values():
+        facts.triples[:, RELATION] = used.searchsorted(facts.triples[:, RELATION])
+    return data.with_facts(splits, relations=from_list(data.relations.labels(used).tolist()))
+
+
 def summarise(data: GraphData, progress: bool = True) -> dict[str, Any]:
+    if len(data.relations) > _ROWS + sum(map(len, data.checked().splits.values())):
+        return summarise(_with_used_relations(data), progress) | {"relations": len(data.relations)}
     train, distinct, at_one_time = data.checked().train, {}, {}
     if data.times is None and not data.extra["train"]:  # Each row is then another triple.
         uses = counts_of(train[:, RELATION], len(data.relations))

@@ -11,7 +11,7 @@ from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.facts import Facts, concatenated
 from torchkg_data.kg.index.overlap import are_among
 from torchkg_data.kg.ingest.draft import Draft
-from torchkg_data.kg.inverses import has_inverses, inverted
+from torchkg_data.kg.inverses import came_from_with_inverses, forward, has_inverses, inverted
 from torchkg_data.kg.triples import RELATION, SPLITS
 
 
@@ -52,9 +52,10 @@ def extended(old: GraphData, draft: Draft) -> tuple[GraphData, Facts, NDArray[np
     moved, new = _on_common_times(old, new, name)
     if not draft.contents.may_move_times:
         _refuse_moved_times(old.times, moved.times, name)
-    count = len(old.relations) // 2 if has_inverses(old) else None
+    in_step = has_inverses(old) and came_from_with_inverses(old)
+    count = len(old.relations) // 2 if in_step else None
     if count:
-        new = new.with_facts({"train": _forward(new.facts(), count)})
+        new = new.with_facts({"train": forward(new.facts(), count)})
     moved, new = _without_leaks(moved, new, draft, count)
     added = [*map(new.facts, SPLITS), *new.negatives.values()]
     if count:
@@ -73,7 +74,7 @@ def _without_leaks(
 ) -> tuple[GraphData, GraphData]:
     """Refuse a new row that would put a fact both in train and in a held-out split, or drop it."""
     held_out = [own.facts(split).without_extra() for own in (old, new) for split in SPLITS[1:]]
-    hidden = _forward(concatenated(held_out), inverses) if inverses else concatenated(held_out)
+    hidden = forward(concatenated(held_out), inverses) if inverses else concatenated(held_out)
     kept, dropped = {}, 0
     for split in SPLITS:
         facts = new.facts(split)
@@ -103,12 +104,6 @@ def _with_inverses_in_step(old: GraphData, new: GraphData, name: str) -> GraphDa
     old = old.with_facts({"train": known.take(known.triples[:, RELATION] < count)})
     half = merged(old, new, name)
     return half.with_facts({"train": concatenated([half.facts(), inverted(half.facts(), count)])})
-
-
-def _forward(facts: Facts, count: int) -> Facts:
-    """Turn round the facts whose relation is the inverse of one of the first `count`."""
-    is_inverse = facts.triples[:, RELATION] >= count
-    return concatenated([facts.take(~is_inverse), inverted(facts.take(is_inverse), -count)])
 
 
 def _on_common_times(old: GraphData, new: GraphData, name: str) -> tuple[GraphData, GraphData]:

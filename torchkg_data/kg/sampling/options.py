@@ -78,12 +78,14 @@ class SubgraphOptions(SamplingOptions, total=False):
 
     Attributes:
         hide: The edges to leave out before the draw. "triple" hides the batch's positives and their
-            inverses, "pair" every edge between a positive's two entities, and None nothing.
-        inverses: Add an edge of type r + num_relations from each tail to its head.
+            inverses, "pair" every edge between a positive's two entities, and None nothing. "auto"
+            is "triple", and hides mirrors too unless train has those of the held-out triples.
+        inverses: Add an edge of type r + num_relations from each tail to its head. By default they
+            are added unless the graph comes from `with_inverses`.
     """
 
-    hide: Annotated[Literal["triple", "pair"] | None, Default("triple")]
-    inverses: Annotated[bool, Default(True)]
+    hide: Annotated[Literal["auto", "triple", "pair"] | None, Default("auto")]
+    inverses: Annotated[bool | None, Default(None)]
 
 
 class OneToManyOptions(BatchOptions, total=False):

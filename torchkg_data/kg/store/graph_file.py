@@ -46,7 +46,8 @@ def save(data: GraphData, path: str, progress: bool, join: Join) -> None:
             for key in ("words", "links", "queries"):
                 arrays[f"{name}.{key}"] = getattr(index, key)
     for split_and_column, name in _LISTS.items():
-        if lists := data.adjacencies.get(split_and_column):
+        # Lists with owners belong to a split of few facts, so they are soon built again.
+        if (lists := data.adjacencies.get(split_and_column)) and lists.owners is None:
             arrays[f"{name}.offsets"], arrays[f"{name}.edges"] = lists.offsets, lists.edges
     more_facts, more_arrays = columns_to_save(data, join)
     # A reader of version 1 skips what it does not know, so it must not be given these.
