@@ -148,10 +148,10 @@ def test_only_a_graph_with_columns_is_saved_as_version_2(tmp_path):
     assert [version(truth=3), version(time=3), version(extra=[3])] == [1, 2, 2]
 
 
-def test_openkes_files_refuse_times_and_name_what_they_drop(tmp_path):
-    with pytest.raises(ValueError, match="no place for times"):
+def test_openkes_files_refuse_times_and_extra_columns(tmp_path):
+    with pytest.raises(tkd.DataError, match="no place for the times"):
         from_labelled(frame(), **COLUMNS).export(tmp_path / "a", "openke")
-    with pytest.warns(tkd.DataWarning, match="no place for the column '3'"):
+    with pytest.raises(tkd.DataError, match="no place for the column '3'"):
         from_labelled([("a", "r", "b", 0.5)], extra=[3]).export(tmp_path / "b", "openke")
 
 

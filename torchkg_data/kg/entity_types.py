@@ -49,8 +49,9 @@ def types_of(entities: Vocabulary) -> EntityTypes:
 
     labels, ids = to_arrow(entities), np.empty(len(entities), np.int32)
     names = pa.array([], pa.large_string())
-    for at in range(0, len(labels), 1 << 18):
-        own = types_and_names(from_arrow(labels[at : at + (1 << 18)]))[0]
+    step = max(1, (len(labels) << 23) // max(labels.nbytes, 1))  # A part has about 8 MiB.
+    for at in range(0, len(labels), step):
+        own = types_and_names(from_arrow(labels[at : at + step]))[0]
         encoded = pa.concat_arrays([names, own]).dictionary_encode()
         ids[at : at + len(own)], names = encoded.indices[len(names) :], encoded.dictionary
     return EntityTypes(from_arrow(names), ids)

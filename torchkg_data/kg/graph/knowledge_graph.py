@@ -1,6 +1,6 @@
 """The public class of a knowledge graph."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, SupportsIndex
 
 from typing_extensions import Unpack
@@ -228,17 +228,27 @@ class KnowledgeGraph(GraphView):
         """
         export.write(self._data.checked(), location(path), "saved", progress)
 
-    def export(self, path: PathLike, format: str | None = None, *, progress: bool = True) -> None:
+    def export(
+        self,
+        path: PathLike,
+        format: str | None = None,
+        *,
+        drop: Sequence[str] = (),
+        progress: bool = True,
+    ) -> None:
         """Write the graph for other programs.
 
         Args:
             path: A new folder, which loads with the same ids. A path with a table's suffix, such
                 as .csv or .txt.gz, gets one table of the training triples instead.
             format: "csv", "tsv", "parquet" or "openke". By default, the suffix of `path` says.
+            drop: The parts to leave out: "time", "types", "negatives", "candidates", "valid",
+                "test", or the name of an extra column. Any other part that the files cannot hold
+                is a DataError. Without "time", a triple stays in its earliest split only.
             progress: Whether slow writing shows a progress bar.
         """
         format = export.format_named_by(location(path)) if format is None else format
-        export.write(self._data.checked(), location(path), format, progress)
+        export.write(self._data.checked(), location(path), format, progress, drop)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         # If the file holds another graph by now, the arrays themselves are pickled.
@@ -265,7 +275,7 @@ def _refuse_added_inverses(data: GraphData, keep_pairs: bool | None, by_time: bo
 
 def _open_saved(kind: type[KnowledgeGraph], path: str, fingerprint: str) -> KnowledgeGraph:
     """Unpickle a mapped graph."""
-    return graph_of(graph_file.load(path, False, False, fingerprint), kind)
+    return graph_of(graph_file.load(path, None, False, fingerprint), kind)
 
 
 def graph_of(data: GraphData, kind: type[KnowledgeGraph] = KnowledgeGraph) -> KnowledgeGraph:

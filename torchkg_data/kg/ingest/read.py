@@ -157,7 +157,7 @@ def _numbered(
 def _kept_cells(role: str | int, values: Any, table: Table) -> Any:
     import pyarrow as pa
 
-    array = as_arrow(values)
+    array = as_arrow(values, f"{table.name}: the column {table.names[table.beside[role]]!r}")
     if isinstance(role, int):
         if array is None:
             problem = "has values of several types. Make them all numbers, or all text"

@@ -9,6 +9,7 @@ import numpy as np
 from torchkg_data._runtime.arguments import as_list
 from torchkg_data.errors import DataError
 from torchkg_data.kg.columns import column_names, take_columns
+from torchkg_data.kg.ingest.arrow_text import abridged
 from torchkg_data.kg.ingest.readers.values import ValueTable
 from torchkg_data.kg.ingest.roles import Roles
 from torchkg_data.kg.ingest.table import SHORT_BLOCK, Block
@@ -63,4 +64,4 @@ class MemoryTable(ValueTable):
 
         columns = list(map(rows_of, self._take(positions)))
         for part in (slice(SHORT_BLOCK), slice(SHORT_BLOCK, None))[: 1 + (rows > SHORT_BLOCK)]:
-            yield [values[part] for values in columns]
+            yield [abridged(values[part]) for values in columns]

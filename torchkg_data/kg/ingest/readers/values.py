@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from torchkg_data.errors import DataError
-from torchkg_data.kg.ingest.arrow_text import plain_array
+from torchkg_data.kg.ingest.arrow_text import packed, plain_array
 from torchkg_data.kg.ingest.table import Block, Table
 from torchkg_data.kg.triples import COLUMNS
 
@@ -47,13 +47,13 @@ class ValueTable(Table):
         def error(row: int, cause: str) -> DataError:
             return DataError(f"{self.place(first + row)}: the {COLUMNS[column]} {cause}")
 
-        if hasattr(values, "to_arrow"):  # This is a column of polars.
+        if hasattr(values := packed(values), "to_arrow"):  # This is a column of polars.
             values = values.to_arrow()
         if getattr(getattr(values, "dtype", None), "kind", "O") in "iu":
             values = pa.array(values)
         elif not isinstance(values, (pa.Array, pa.ChunkedArray)):
             values = pa.array(_as_strings(values, error), pa.large_string())
-        values = plain_array(values)
+        values = plain_array(values, f"{self.name}: the column of the {COLUMNS[column]}")
         if values.null_count:
             raise error(pc.index(values.is_null(), True).as_py(), "is missing")
         # An integer stands for its digits. A float is refused, because it has lost them.

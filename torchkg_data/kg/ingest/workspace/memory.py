@@ -17,7 +17,7 @@ from torchkg_data.kg.ingest.workspace.base import LabelEncoder, Shelf, Workspace
 from torchkg_data.kg.triples import ENTITIES, RELATION, Triples, first_rows, joined
 from torchkg_data.vocabulary import Vocabulary
 
-_GROUP_ROWS = 1 << 21
+_GROUP_ROWS, _GROUP_BYTES = 1 << 21, 1 << 27
 
 
 class MemoryWorkspace(Workspace):
@@ -83,15 +83,17 @@ class HashingEncoder(LabelEncoder):
 
         self.labels = [pa.array([], pa.large_string())] * 2
         self._parts: dict[str, list[NDArray[np.int32]]] = defaultdict(list)
-        self._split, self._group, self._rows = "", list[Block](), 0
+        self._split, self._group, self._rows, self._bytes = "", list[Block](), 0, 0
 
     def add(self, split: str, block: Block, types: Sequence[Any]) -> None:
         if split != self._split:
             self._encode_group()
         self._split, self._rows = split, self._rows + len(block[0])
         self._group.append(block)
+        self._bytes += sum(labels.nbytes for labels in block)
         # Every group hashes the known labels again, so it must outnumber them.
-        if self._rows >= max(_GROUP_ROWS, len(self.labels[0])):
+        is_heavy = self._bytes >= max(_GROUP_BYTES, 4 * self.labels[0].nbytes)
+        if is_heavy or self._rows >= max(_GROUP_ROWS, len(self.labels[0])):
             self._encode_group()
 
     def _encode_group(self) -> None:
@@ -107,7 +109,7 @@ class HashingEncoder(LabelEncoder):
             triples[:, columns] = ids[len(self.labels[kind]) :].reshape(len(columns), -1).T
             self.labels[kind] = encoded.chunks[-1].dictionary
         self._parts[self._split].append(triples)
-        self._group, self._rows = [], 0
+        self._group, self._rows, self._bytes = [], 0, 0
 
     def finish(self) -> dict[str, Triples]:
         self._encode_group()
