@@ -4,8 +4,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_Lists = tuple[NDArray[np.uint32], NDArray[np.uint32], NDArray[np.int64] | None]  # An Adjacency
-
+_Words = NDArray[np.uint32]
+_Lists = tuple[_Words, _Words, NDArray[np.int64] | None, _Words | None]  # An Adjacency
 _Ids = NDArray[np.int64]
 
 def place_edges(
