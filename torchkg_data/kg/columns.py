@@ -18,8 +18,7 @@ _ALIKE = (
 _QUALIFIERS = {"id", "entity", "node", "name", "label", "type", "1", "2"}
 # Neo4j and RecBole mark the head, the relation and the tail in these ways.
 _MARKED = re.compile(
-    r"(.*:start_id(?:\(.*\))?|head_id:token)|(.*:type|relation_id:token)"
-    r"|(.*:end_id(?:\(.*\))?|tail_id:token)"
+    r"(.*:start[ _]id\b.*|head_id:token)|(.*:type|relation_id:token)|(.*:end[ _]id\b.*|tail_id:token)"
 )
 _SCORES = {"score", "weight", "rating", "relevance", "confidence", "similarity", "probability"}
 MAX_COLUMNS = 1 << 14
@@ -133,7 +132,7 @@ def refuse_scores(place: str, names: Sequence[Any]) -> None:
 
 def id_space(name: Any) -> str | None:
     """Return the group within which Neo4j's ids are distinct, as in `:START_ID(Film)`."""
-    found = re.fullmatch(r".*:(?:start|end)_id\((.+)\)", str(name).strip(), re.IGNORECASE)
+    found = re.fullmatch(r".*:(?:start|end)[ _]id\W(.+)\W", str(name).strip(), re.IGNORECASE)
     return found[1] if found else None
 
 

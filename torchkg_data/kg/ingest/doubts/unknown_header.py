@@ -13,7 +13,7 @@ from torchkg_data.kg.triples import RELATION, Triples, counts_of, in_parts
 
 _ROWS_SEEN = 100
 _CHANCE = 1 / 200
-_MARKS = [re.compile(mark) for mark in (r".*\d", r".*[/:]", r"[A-Z]", r"[a-z]")]
+_MARKS = [re.compile(mark) for mark in (r".*\d", r".*[/:]", r"[A-Z]")]
 _NAMES = {"head", "subject", "source", "relation", "predicate", "rel", "tail", "object", "target"}
 
 

@@ -163,7 +163,7 @@ def _without_known_header(
     empty = width_of(line, delimiter, quoted) - len(fields)
     roles = roles.fitted(fields if options["header"] else range(len(fields)), empty)
     least = len(roles.columns) if roles.columns else 3
-    if roles.columns is None and len(fields) == 2 and not empty and line.count("|") < 2:
+    if roles.columns is None and len(fields) == 2 and (lines[1:] or not empty) and line.count("|") < 2:
         least -= 2 * sum(len(row) == 2 for row in rows()) > len(lines)
     width = _width(lines, delimiter, quoted, roles, bool(options["header"]), least)
     names = tuple(fields) if options["header"] and len(fields) == width else ()
