@@ -31,7 +31,7 @@ class KnowledgeGraph(GraphView):
         valid: The validation triples, in the same form. Repeats are kept.
         test: The test triples, in the same form. Repeats are kept.
         num_entities: The number of entities. The default is the largest id in any split, plus 1.
-            If most ids below that default are unused, there is a `DataWarning`.
+            If most ids below that default are unused, there is a `DataError`.
         num_relations: The number of relations, with the same default.
         entities: The label of each entity: a `Vocabulary`, a list, or a dict from label to id.
         relations: The label of each relation, in any of those forms.
@@ -147,6 +147,7 @@ class KnowledgeGraph(GraphView):
         split: str = "train",
         *,
         keep_pairs: bool | None = None,
+        move_times: bool = False,
         progress: bool = True,
         **options: Unpack[FileOptions],
     ) -> "KnowledgeGraph":
@@ -154,11 +155,13 @@ class KnowledgeGraph(GraphView):
 
         Args:
             rows: A table in memory or the path of one, laid out as the graph's own table was, or as
-                `to_arrow` lays it out. A fact that train has already keeps its old extra values.
+                `to_arrow` lays it out.
             split: The split at whose end the rows go.
             keep_pairs: By default, a row whose mirror is in another split is refused, unless the
                 splits part their mirrors already. True refuses a row whose two entities are joined
                 in another split, and False refuses neither.
+            move_times: Accept a new time before the graph's last one, which gives later times new
+                ids. By default, it is refused.
             progress: Whether slow work shows a progress bar.
             options: Those of `load` that say how to read a table, if it has another layout.
 
@@ -169,7 +172,8 @@ class KnowledgeGraph(GraphView):
         """
         split, work = choice("split", split, SPLITS), MemoryWorkspace(progress)
         keep_pairs = None if keep_pairs is None else flag("keep_pairs", keep_pairs)
-        grown = pipeline.extend(self._data.checked(), rows, split, options, work)
+        given = {**options, "move_times": move_times}
+        grown = pipeline.extend(self._data.checked(), rows, split, given, work)
         if keep_pairs is not False:
             mirror_leaks.refuse_parted(self._data, grown, split, bool(keep_pairs))
         return graph_of(grown)

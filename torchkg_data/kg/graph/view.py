@@ -35,7 +35,7 @@ class GraphView:
 
     @property
     def train(self) -> Triples:
-        """The training triples without repeats, a read-only array [N, 3], in input order."""
+        """The training triples, a read-only array [N, 3], in input order."""
         return self._data.splits["train"]
 
     @property
