@@ -2,7 +2,9 @@
 
 import bz2
 import gzip
+import json
 import lzma
+import re
 import socket
 from pathlib import Path
 
@@ -17,7 +19,9 @@ from rdflib.compare import isomorphic
 import torchkg_data as tkd
 from tests.kg.reference import labelled
 
-pytestmark = pytest.mark.filterwarnings("error::torchkg_data.DataWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error::torchkg_data.DataWarning", "ignore::DeprecationWarning:rdflib"
+)
 load = tkd.KnowledgeGraph.load
 
 TURTLE = """\
@@ -184,3 +188,134 @@ def test_a_line_may_be_of_any_length(suffix, monkeypatch):
     monkeypatch.setattr("torchkg_data._io.text.MAX_LINE_LENGTH", 32)
     Path(f"kg.{suffix}").write_bytes(serialised(suffix))
     assert_is_rdflibs(load(f"kg.{suffix}"), rdflib.Graph().parse(data=TURTLE))
+
+
+def assert_loads_as_in_rdflib(name, text):
+    """rdflib resolves relative IRIs against the document, whose name is taken off again."""
+    Path(name).write_text(text, "utf-8")
+    syntax, reference = SYNTAXES[name.rpartition(".")[2]], rdflib.Dataset(default_union=True)
+    reference.parse(data=text, format=syntax, publicID="http://here/doc")
+
+    def relative(term):
+        own = re.sub("^http://here/(doc)?", "", term)
+        return rdflib.URIRef(own) if isinstance(term, rdflib.URIRef) else term
+
+    triples = {tuple(map(relative, quad[:3])) for quad in reference.quads()}
+    assert_is_rdflibs(load(name), triples)
+
+
+NESTED = {"@id": "e:n", "@type": "e:T", "e:q": [{"e:r": {"@list": [{"@id": "e:m"}]}}, "text"]}
+NESTED_GRAPH = {"@id": "e:g", "@graph": [NESTED]}
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        {"key": NESTED},
+        {"key": [NESTED_GRAPH, {"@list": [NESTED]}], "other": 1},
+        {"@context": {"key": None, "@vocab": "e:"}, "key": NESTED},
+        {"@context": {"key": "e:k"}, "key": {"other": NESTED, "key": {"@id": "e:c"}}},
+        {"e:p": [{"@context": {"key": "e:k"}, "key": NESTED}, {"key": NESTED_GRAPH}]},
+        {"@context": {"@vocab": "http://e/"}, "key": {"@context": None, "key": NESTED}},
+        {"@context": {"id": "@id", "r": {"@reverse": "e:r"}}, "r": {"id": "e:c", "key": NESTED}},
+        {"@reverse": {"key": NESTED, "e:r": {"@id": "e:c"}}},
+        {"@context": {"m": {"@id": "e:m", "@container": "@index"}}, "m": {"key": NESTED}},
+        {"@context": {"j": {"@id": "e:j", "@type": "@json"}}, "j": {"key": NESTED}},
+        {"@context": {"s": {"@id": "e:s", "@context": {"key": "e:k"}}}, "s": {"key": NESTED}},
+        {
+            "@context": {"T": {"@id": "e:T", "@context": {"key": "e:k"}}},
+            "@type": "T",
+            "key": {"@id": "e:c", "key": NESTED},
+        },
+    ],
+)
+def test_json_ld_makes_nothing_of_what_lies_under_an_undefined_key(node):
+    whole = {"@id": "e:a", "e:first": {"@id": "e:b"}, **node}
+    assert_loads_as_in_rdflib("kg.jsonld", json.dumps(whole, indent=1))
+
+
+def test_an_array_of_json_ld_is_read_across_blocks(monkeypatch):
+    monkeypatch.setattr("torchkg_data._io.text._BLOCK_BYTES", 64)
+    nodes = [{"@id": f"e:{n}", "key": NESTED, "e:p": [{"@id": "e:b"}, "{"]} for n in range(9)]
+    assert_loads_as_in_rdflib("kg.jsonld", text := json.dumps(nodes, indent=1))
+    Path("kg.jsonld").write_text(text.replace('"e:8"', "e:8"))
+    line = text[: text.index('"e:8"')].count("\n") + 1
+    with pytest.raises(tkd.DataError, match=f"line {line}: "):
+        load("kg.jsonld")
+
+
+@pytest.mark.parametrize(
+    ("declarations", "elements"),
+    [
+        (
+            "",
+            '<e:T xml:base="http://e/a/b#c" rdf:about=""><e:p xml:base="d/"><e:T xml:base="../e/f" '
+            'rdf:ID="g"><e:p rdf:resource="h"/></e:T></e:p><e:q rdf:resource="i"/></e:T>',
+        ),
+        ("<!ENTITY e 'http://e/'>", '<e:T rdf:about="&e;a?b=1&amp;c"/>'),
+        (
+            '<!-- <!ENTITY a "no"> --><!ENTITY b "&a;b"><!ENTITY a "e:&#97;"><!ENTITY a "second">',
+            '<e:T rdf:about="&b;"><e:p>&a; &lt; "</e:p></e:T>',
+        ),
+        ("<!ENTITY p \"<e:p rdf:resource='e:b'/>\">", '<e:T rdf:about="e:a">&p;</e:T>'),
+        ('<!ATTLIST e:p rdf:resource CDATA "e:b">', "<e:T><e:p/></e:T>"),
+        (
+            "",
+            '<e:T><e:p rdf:parseType="Literal"/><e:q rdf:parseType="Literal"><a>b<c/></a></e:q>'
+            '<e:r rdf:parseType="Collection"><e:T/></e:r><e:s><![CDATA[<a>]]></e:s></e:T>',
+        ),
+    ],
+)
+def test_xml_is_read_with_its_bases_and_its_declarations(declarations, elements):
+    head = f'<?xml version="1.0"\n?>\n<!DOCTYPE rdf:RDF [{declarations}]>\n'
+    assert_loads_as_in_rdflib("kg.rdf", f"{head}{XML}{elements}</rdf:RDF>")
+
+
+@pytest.mark.parametrize("encoding", ["iso-8859-1", "utf-8"])
+def test_xml_that_declares_an_encoding_may_be_in_it_or_in_utf8(encoding):
+    text = f'<?xml version="1.0" encoding="ISO-8859-1"?>{XML}<e:T rdf:about="e:é"/></rdf:RDF>'
+    Path("kg.rdf").write_text(text, encoding)
+    assert "e:é" in load("kg.rdf").entities
+
+
+def test_an_entity_of_a_dtd_that_is_not_fetched_is_refused():
+    Path("kg.rdf").write_text(f'<!DOCTYPE r SYSTEM "r.dtd">{XML}<e:T rdf:about="&e;a"/></rdf:RDF>')
+    with pytest.raises(tkd.DataError, match=r"line 3: .*undefined entity"):
+        load("kg.rdf")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "@prefix : <#> .\n:a :p :b, <#c> .",
+        "PREFIX : # Here\n<> PREFIX d: <d/>\n:a :p d:b%20c, d:é .",
+        "@base <http://e/a/> . @base <b/> . @prefix : <#> .\n:a :p :b .",
+        '<a> <p> """\n@base <http://e/> .\n\\""" """, "#" . @prefix : <#> .\n:a :p :b .',
+        "# @base <http://e/> . '''\n@prefix base: <#> .\nbase:a base:prefix <b> .",
+    ],
+)
+def test_a_relative_prefix_gives_relative_iris_unless_there_is_a_base(text):
+    assert_loads_as_in_rdflib("kg.ttl", text)
+
+
+def test_turtle_may_start_as_n_triples(monkeypatch):
+    monkeypatch.setattr("torchkg_data._io.text._BLOCK_BYTES", 128)
+    lines = "".join(f'_:b <e:p> <e:{n}> .\n<e:{n}> <e:p> "x" .\n' for n in range(9))
+    assert_loads_as_in_rdflib("kg.ttl", text := lines + '_:b <e:p> [], """a\n""" .\n')
+    Path("kg.ttl").write_text(text + "<e:a> <e:b> .\n")
+    with pytest.raises(tkd.DataError, match="line 21: "):
+        load("kg.ttl")
+    Path("kg.txt").write_text(text)
+    with pytest.raises(tkd.DataError, match="format='turtle'"):
+        load("kg.txt")
+    assert_is_rdflibs(load("kg.txt", format="turtle"), rdflib.Graph().parse(data=text))
+
+
+def test_turtle_is_no_table():
+    Path("kg.ttl").write_text("@prefix : <e:> .\n:a :p :b .\n")
+    with pytest.raises(ValueError, match="Leave out the option columns"):
+        load("kg.ttl", columns=(0, 1, 2))
+
+
+def test_n_quads_may_start_in_the_default_graph():
+    assert_loads_as_in_rdflib("kg.nq", GOOD + "<e:a> <e:p> <e:b> <e:g> .\n")

@@ -15,6 +15,7 @@ from torchkg_data.kg.ingest.readers import FORMATS, TABLE_FORMATS, ogb
 from torchkg_data.kg.ingest.readers.base import Format, open_table, recognised, unknown_format
 from torchkg_data.kg.ingest.readers.folder import FolderOfTables
 from torchkg_data.kg.ingest.readers.memory import MemoryTable
+from torchkg_data.kg.ingest.readers.rdf.blank_nodes import scope_files, scope_later_file
 from torchkg_data.kg.ingest.roles import Roles
 from torchkg_data.kg.ingest.source import Source
 from torchkg_data.kg.ingest.table import Table
@@ -29,7 +30,8 @@ def locate(given: Any, options: LoadOptions, progress: bool) -> Contents:
     source = Source(location(given), options, progress)
     format = format_of(source)
     format.check_options(source.path, options)
-    return format.contents(source)
+    scope_files(contents := format.contents(source), source.path)
+    return contents
 
 
 def format_of(source: Source) -> Format:
@@ -75,6 +77,7 @@ def locate_later_rows(
         table: Table = MemoryTable("rows", roles, rows)
     elif (source := Source(location(rows), options, roles=roles)).listing is None:
         table = open_table(source, TABLE_FORMATS)
+        scope_later_file(table, graph, split, joins=whole)
     else:
         raise ValueError(f"{source.path} is a folder. Name one table of it")
     extra = graph.extra["train"] if whole else {}

@@ -5,6 +5,8 @@ import re
 from torchkg_data.kg.ingest.options import options_of_tables
 from torchkg_data.kg.ingest.readers.base import TableFormat
 from torchkg_data.kg.ingest.readers.n_triples import RDF_TRIPLE
+from torchkg_data.kg.ingest.readers.rdf.line_statements import RDFLines, TurtleLines
+from torchkg_data.kg.ingest.readers.rdf.statements import RDFTable
 from torchkg_data.kg.ingest.source import Source
 from torchkg_data.kg.ingest.table import Table
 
@@ -27,8 +29,6 @@ class RDFSyntax(TableFormat):
         raise NotImplementedError
 
     def open(self, source: Source) -> Table:
-        from torchkg_data.kg.ingest.readers.rdf_statements import RDFLines, RDFTable
-
         return (RDFLines if self.syntax.startswith("N_") else RDFTable)(source, self.syntax)
 
 
@@ -36,7 +36,13 @@ class NTriples(RDFSyntax):
     description, suffixes, syntax = "RDF as N-Triples", (".nt", ".ntriples"), "N_TRIPLES"
 
     def has_marks(self, source: Source) -> bool:
-        return bool(re.fullmatch(RDF_TRIPLE + _END, source.first_statement))
+        is_triple = bool(re.fullmatch(RDF_TRIPLE + _END, source.first_statement))
+        return is_triple and not NQuads().is_named(source.path)
+
+    def open(self, source: Source) -> Table:
+        # Many large dumps are named as Turtle, but are N-Triples, which is read much faster.
+        may_be_turtle = Turtle().is_named(source.path) or RDFXML().is_named(source.path)
+        return (TurtleLines if may_be_turtle else RDFLines)(source, self.syntax)
 
 
 class NQuads(RDFSyntax):
@@ -51,6 +57,10 @@ class NQuads(RDFSyntax):
 class Turtle(RDFSyntax):
     # TriG is Turtle with named graphs.
     description, suffixes, syntax = "RDF as Turtle or TriG", (".ttl", ".n3", ".trig"), "TRIG"
+
+    def recognises(self, source: Source) -> bool:
+        # With its prefixes, it is no table even if the options describe one.
+        return super().recognises(source) or (source.listing is None and self.has_marks(source))
 
     def has_marks(self, source: Source) -> bool:
         return bool(re.match(r"(?i)@?(prefix\s+[\w.-]*:|base)\s*<[^>]*>", source.first_statement))
@@ -87,7 +97,7 @@ def _is_table(source: Source) -> bool:
     if not source.first_statement or source.foreign_kind:
         return False
     rows = [line for _, line in source.sample]
-    has_ends = sum(bool(re.search(r"[.;,]\s*(\s#.*)?$", row)) for row in rows)
+    has_ends = sum(bool(re.search(r"[.;,}]\s*(\s#.*)?$", row)) for row in rows)
     are_triples = (
         all(len(row.split(mark)) == 3 for row in rows) for mark in ("\t", ",", ";", None)
     )
