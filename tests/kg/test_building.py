@@ -77,7 +77,8 @@ def table(seed=0, size=900):
             for kind in ("head_type", "tail_type")
         }
         | {"date": random.choice(["2020-03-01", "2019-12-31", "2021-01-01"], size)}
-        | {"label": random.choice([1, 1, 1, -1], size), "note": random.choice(["7", "b"], size)}
+        | {"label": [-1 if tail.endswith(("1", "3")) else 1 for tail in ends["tail"]]}
+        | {"note": random.choice(["7", "b"], size)}
         | {"weight": np.where(np.arange(size) % 400 == 399, np.nan, random.integers(9, size=size))}
     )
 
@@ -90,7 +91,7 @@ COLUMNS = {"time": "date", "types": ("head_type", "tail_type"), "truth": "label"
     "options",
     [
         {},
-        {"extra": ["weight", "note"], "truth": "label"},
+        {"extra": ["weight", "note", "date", *COLUMNS["types"]], "truth": "label"},
         COLUMNS | {"extra": ["weight"]},
         COLUMNS | {"entities": ["gene::e3", "unused"], "relations": ["r"], "grow": True},
     ],
@@ -98,8 +99,9 @@ COLUMNS = {"time": "date", "types": ("head_type", "tail_type"), "truth": "label"
 def test_tables_with_any_columns(options, suffix, tiny_parts, tmp_path):
     (folder := tmp_path / "in").mkdir()
     for seed, name in enumerate(["train-00000-of-00002", "train-00001-of-00002", "valid", "test"]):
-        getattr(table(seed), f"to_{suffix}")(folder / f"{name}.{suffix}", index=False)
-    assert assert_builds_what_loads(folder, tmp_path, **options).num_duplicates
+        rows = table(seed) if options else table(seed).iloc[:, :3]
+        getattr(rows, f"to_{suffix}")(folder / f"{name}.{suffix}", index=False)
+    assert assert_builds_what_loads(folder, tmp_path, repeats="first", **options).num_duplicates
 
 
 @pytest.mark.parametrize("format", ["openke", "tsv", "saved"])
@@ -135,8 +137,8 @@ def test_a_sample_finds_the_one_fact_that_a_column_tells_apart(tiny_parts, tmp_p
     monkeypatch.setattr(samples, "SAMPLE_ROWS", 64)
     rows = [f"e{n},r,e{n + 1},2020\n" for n in range(2000)] + ["e777,r,e778,2021\n"]
     (path := tmp_path / "in.csv").write_text("head,relation,tail,year\n" + "".join(rows))
-    with pytest.warns(
-        tkd.DataWarning, match=r"line 2002: .* same triple as .*line 779.*time='year'"
+    with pytest.raises(
+        tkd.DataError, match=r"line 2002: .* same triple as .*line 779.*time='year'"
     ):
         tkd.KnowledgeGraph.build(path, tmp_path / "graph.tkg")
 
@@ -212,9 +214,9 @@ def test_wrong_arguments_are_refused_before_the_source_is_read(options, error, m
 
 
 def test_convert_builds_with_a_budget(tmp_path, capsys):
-    table().to_csv(source := tmp_path / "in.csv", index=False)
+    table()[["head", "relation", "tail", "date"]].to_csv(source := tmp_path / "in.csv", index=False)
     arguments = ["convert", str(source), str(tmp_path / "out.tkg"), "--memory", "0.2GB"]
-    assert main([*arguments, "--time", "date", "--truth", "label"]) == 0
+    assert main([*arguments, "--time", "date"]) == 0
     assert len(tkd.KnowledgeGraph.load(tmp_path / "out.tkg").times) == 3
     assert main([*arguments, "--inverses"]) == 1
     assert "without --split and --inverses" in capsys.readouterr().err
@@ -257,13 +259,15 @@ def test_the_least_budget_holds_while_sorts_spill_and_the_result_is_used_in_plac
 
 def test_a_built_graph_serves_like_any_other(tiny_parts, tmp_path):
     table().to_csv(source := tmp_path / "in.csv", index=False)
-    options = COLUMNS | {"extra": ["weight", "note"]}
+    options = COLUMNS | {"extra": ["weight", "note"], "repeats": "first"}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", tkd.DataWarning)
         pair = [tkd.KnowledgeGraph.load(source, **options)]
         pair.append(tkd.KnowledgeGraph.build(source, tmp_path / "graph.tkg", **options))
         for number, kg in enumerate(pair):
-            kg.extend(table(1)).split(0, 9).with_inverses().export(tmp_path / f"{number}", "csv")
+            kg.extend(table(1), repeats="first").split(0, 9).with_inverses().export(
+                tmp_path / f"{number}", "csv"
+            )
     assert (tmp_path / "0/train.csv").read_text() == (tmp_path / "1/train.csv").read_text()
     torch.testing.assert_close(*(torch.tensor(kg.column("weight")) for kg in pair), equal_nan=True)
     assert "gene::absent" not in pair[1].entities

@@ -189,7 +189,7 @@ LABEL = st.sampled_from(
     st.sampled_from(["openke", "tsv"]),
 )
 def test_an_exported_folder_loads_with_the_same_ids(tmp_path_factory, rows, format):
-    kg = tkd.KnowledgeGraph.from_labelled(rows, test=[("z", "z", "a"), *rows[:1]])
+    kg = tkd.KnowledgeGraph.from_labelled(rows, test=[("z", "z", "a")], columns=(0, 1, 2))
     folder = tmp_path_factory.mktemp("export")
     kg.export(folder, format)
     assert everything(tkd.KnowledgeGraph.load(folder)) == everything(kg)

@@ -86,6 +86,6 @@ def write_tables(
         require_plain_labels(path, kind, getattr(data, kind), BETWEEN_TABS)
         files[name] = TextFile(ids_and_labels(getattr(data, kind)))
     files |= {name + suffix: file_of(columns_of(data, facts)) for name, facts in tables.items()}
-    if data.has_columns:
+    if data.has_columns or data.negatives:  # With this file, a triple may be true and false too.
         files[MANIFEST] = TextFile([], first_line=json.dumps(options))
     return write_folder(path, files, progress)

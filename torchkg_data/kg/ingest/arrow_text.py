@@ -144,7 +144,7 @@ def any_as_text(values: Any, rows: Any = None) -> Any:
 
 
 def packed(values: Any) -> Any:
-    """Convert a column of pandas or polars to Arrow if its rows share text, and do not copy that."""
+    """Convert a column of pandas or polars to Arrow, without a copy, if its rows share text."""
     is_category = str(getattr(values, "dtype", "")).lower().startswith(("categor", "enum"))
     is_shared = is_category or _has_long_views(values)
     return array if is_shared and (array := _converted(values)) is not None else values
