@@ -47,7 +47,7 @@ def long_labels_fit(folder):
         kg.export(name)
     assert pa.default_memory_pool().max_memory() < 100e6
     built = tkd.KnowledgeGraph.build("long.tsv", "long.tkg", "200MB", header=False)
-    assert list(built.entities) == sorted(names)
+    assert list(built.entities) == sorted({names[id] for id in rows[:, ::2].flat})
     assert built.entities.labels(built.train[::99, 0]).tolist() == [
         names[id] for id in kg.train[::99, 0]
     ]

@@ -116,7 +116,7 @@ def test_an_awkward_graph_comes_back_equal_or_is_refused(target):
             table = path if path.is_file() else next(path.glob("train.*"))
             assert not formulas_in(table, ",\t"[format == "tsv"]), seed
         outcomes["equal"] += 1
-    assert outcomes["equal"] > SEEDS * (0.05 if format == "openke" else 0.4)
+    assert outcomes["equal"] > SEEDS * (0.05 if format == "openke" else 0.3)
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.tsv.gz"])

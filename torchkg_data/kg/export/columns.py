@@ -31,7 +31,9 @@ def _as_arrow(values: Any, labels: Vocabulary | None) -> Any:
     import pyarrow as pa
 
     if labels is None:
-        return values if isinstance(values, (pa.Array, pa.ChunkedArray)) else pa.array(values)
+        # A built graph's empty split has always given extra columns of Arrow's null type.
+        is_arrow = isinstance(values, pa.ChunkedArray) and len(values)
+        return values if is_arrow or isinstance(values, pa.Array) else pa.array(values)
     if to_buffers(labels) is None:  # Most of the ids may be unused.
         return pa.array(values).cast(pa.large_string())
     return to_arrow(labels).take(values)

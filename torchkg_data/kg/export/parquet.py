@@ -41,7 +41,7 @@ class _ParquetFile(NamedTuple):
         import pyarrow as pa
         from pyarrow.parquet import ParquetWriter
 
-        schema = pa.table(values_of(self.columns, slice(0)), self.names).schema
+        schema = pa.table(values_of(self.columns, slice(1)), self.names).schema
         sink = pa.PythonFile(SimpleNamespace(write=put, closed=False), "w")
         with ParquetWriter(sink, schema) as writer:
             for block in blocks:
