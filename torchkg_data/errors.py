@@ -49,7 +49,7 @@ class DataError(DataProblem, ValueError):
 
 
 class DataWarning(DataProblem, UserWarning):
-    """The content was read, but it is probably not what you meant.
+    """The result is right, but something about the data is worth knowing.
 
     `warnings.simplefilter("error", DataWarning)` turns every such warning into an error.
     """

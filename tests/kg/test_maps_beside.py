@@ -91,7 +91,7 @@ def test_numbers_that_a_map_has_only_as_labels_stay_labels():
 
 def test_numbers_that_a_map_has_as_ids_and_as_labels_are_refused():
     FORMS["label first"]("entity2id.txt", range(11, -1, -1))
-    with pytest.raises(tkd.DataError, match="both ids and labels in entity2id.txt") as caught:
+    with pytest.raises(tkd.DataError, match=r"both ids and labels in entity2id.txt") as caught:
         load(".")
     graphs = [load(".", **advice.arguments) for advice in caught.value.advice]
     assert [(kg.train[0, 0], labelled(kg)[0][0]) for kg in graphs] == [

@@ -88,7 +88,7 @@ def test_the_predicate_goes_with_the_subject_and_the_object(read):
 )
 def test_a_source_or_a_target_that_stands_apart_is_in_doubt(names, read):
     rows = [(*row, f"db{at}") for at, row in enumerate(DRUGS)]
-    with pytest.raises(tkd.DataError, match="may be the (head|tail), and is left out.*columns="):
+    with pytest.raises(tkd.DataError, match=r"may be the (head|tail), and is left out.*columns="):
         read(rows, names)
     assert labelled(read(rows, names, columns=names[:3])) == DRUGS
 
@@ -106,7 +106,7 @@ def test_false_triples_are_refused(true, false, names, read):
 
 def test_a_flag_that_says_nothing_of_truth_is_settled_by_naming_the_columns(read):
     rows, names = [("a", "r", "b", True), ("b", "r", "c", False)], [*NAMES, "directed"]
-    with pytest.raises(tkd.DataError, match="'directed' .* choose the other three with columns="):
+    with pytest.raises(tkd.DataError, match=r"'directed' .* choose the other three with columns="):
         read(rows, names)
     assert len(read(rows, names, columns=NAMES).train) == 2
 
@@ -215,7 +215,7 @@ def test_held_out_rows_that_differ_from_train_only_in_time_are_refused():
 
 
 def test_a_held_out_table_in_another_order_is_refused():
-    with pytest.raises(tkd.DataError, match="test: the graph's relations.* are not in"):
+    with pytest.raises(tkd.DataError, match=r"test: the graph's relations.* are not in"):
         tkd.KnowledgeGraph.from_labelled(LIKES, test=[("a", "c", "likes")])
 
 

@@ -1,5 +1,6 @@
 """Tables as other programs write them, which load with no option or with `columns` alone."""
 
+import json
 from pathlib import Path
 
 import pandas as pd
@@ -92,6 +93,30 @@ def test_labels_of_an_edge_list_may_have_spaces_and_hashes():
     assert [row[::2] for row in labelled(load(lines(pairs, ",")))] == pairs
 
 
+def test_an_edge_list_between_two_named_kinds_of_number_is_refused(read):
+    rows, names = [(1, 1), (2, 1), (1, 3)], ["user", "item"]
+    with pytest.raises(tkd.DataError, match="'1' is in both 'user' and 'item'") as caught:
+        read(rows, names)
+    graphs = [read(rows, names, ids=False, **one.arguments) for one in caught.value.advice]
+    assert [list(kg.entities) for kg in graphs] == [
+        ["item::1", "item::3", "user::1", "user::2"],
+        list("123"),
+    ]
+
+
+def test_a_column_of_splits_needs_no_header():
+    kg = load(lines([(*ROWS[0], "train"), (*ROWS[1], "test")]))
+    assert (labelled(kg), labelled(kg, "test")) == (ROWS[:1], ROWS[1:2])
+
+
+def test_qualifiers_of_kgx_can_be_kept_as_advised():
+    edge = {"subject": "a", "predicate": "biolink:affects", "object": "b"}
+    text = "".join(json.dumps(edge | {"direction_qualifier": own}) + "\n" for own in ("up", "down"))
+    with pytest.raises(tkd.DataError, match="tells them apart") as caught:
+        load(text)
+    assert "down" in load(text, **caught.value.advice[0].arguments).column("qualifiers")[1]
+
+
 def test_two_columns_do_not_join_triples():
     Path("train.txt").write_text(lines(ROWS))
     Path("test.txt").write_text("ann\tcat\n")
@@ -138,7 +163,7 @@ def test_re_nets_folders_are_dated_graphs(options):
 def test_judgements_of_relevance_are_no_triples(ids, read):
     rows, names = [(*ids[:2], 1), (*ids[2:], 0)], ["query-id", "corpus-id", "score"]
     for call in (lambda: read(rows, names), lambda: load(lines([names, *rows]))):
-        with pytest.raises(tkd.DataError, match="no table of triples. It gives a score") as caught:
+        with pytest.raises(tkd.DataError, match=r"no table of triples. It gives a score") as caught:
             call()
     assert len(load(lines([names, *rows]), **caught.value.advice[0].arguments).train) == 2
 
@@ -179,7 +204,7 @@ def test_a_table_that_is_all_of_one_split_is_a_graph_but_extends_that_split():
 
 
 def test_limits_of_tables_and_folders_are_named():
-    with pytest.raises(tkd.DataError, match="100,000 columns, and the limit is 16,384"):
+    with pytest.raises(tkd.DataError, match="100,000 columns, and the limit is 4,096"):
         load(lines([range(100_000)] * 3, ","), columns=(0, 1, 2))
     Path("train.txt").write_text(lines(ROWS))
     Path("torchkg_data.json").write_text("[" * 100_000)

@@ -18,10 +18,11 @@ _ALIKE = (
 _QUALIFIERS = {"id", "entity", "node", "name", "label", "type", "1", "2"}
 # Neo4j and RecBole mark the head, the relation and the tail in these ways.
 _MARKED = re.compile(
-    r"(.*:start[ _]id\b.*|head_id:token)|(.*:type|relation_id:token)|(.*:end[ _]id\b.*|tail_id:token)"
+    r"(.*:start[ _]id\b.*|head_id:token)|(.*:type|relation_id:token)"
+    r"|(.*:end[ _]id\b.*|tail_id:token)"
 )
 _SCORES = {"score", "weight", "rating", "relevance", "confidence", "similarity", "probability"}
-MAX_COLUMNS = 1 << 14
+MAX_COLUMNS = 1 << 12
 EDGE = "edge"  # This is the one relation of an edge list.
 NAME_THE_COLUMNS = Advice("Give the names of the head, relation and tail in {}", columns=...)
 

@@ -172,8 +172,8 @@ class KnowledgeGraph(GraphView):
         """
         split, work = choice("split", split, SPLITS), MemoryWorkspace(progress)
         keep_pairs = None if keep_pairs is None else flag("keep_pairs", keep_pairs)
-        given = {**options, "move_times": move_times}
-        grown = pipeline.extend(self._data.checked(), rows, split, given, work)
+        move_times = flag("move_times", move_times)
+        grown = pipeline.extend(self._data.checked(), rows, split, options, move_times, work)
         if keep_pairs is not False:
             mirror_leaks.refuse_parted(self._data, grown, split, bool(keep_pairs))
         return graph_of(grown)

@@ -23,7 +23,7 @@ class Draft:
 
     def last_place_of(self, graph: GraphData, fact: Facts) -> str:
         """Name the last row that states a fact of `graph`, which has the ids of this draft."""
-        for one in reversed(self.tables):
+        for one in self.tables[::-1]:
             marks = ((part == fact.triples).all(1) for part in in_parts(one.triples))
             rows = np.flatnonzero(np.concatenate(list(marks)))
             if graph.times is not None and self.graph.times is not None and one.times is not None:

@@ -44,7 +44,9 @@ def format_of(source: Source) -> Format:
         if isinstance(named, FolderOfTables):
             return named
         folders = {name: own for name, own in FORMATS.items() if isinstance(own, FolderOfTables)}
-        return recognised(source, folders) or FORMATS["folder"]
+        if name == "openke" or not (found := recognised(source, folders)):
+            found = FORMATS["openke" if FORMATS["openke"].recognises(source) else "folder"]
+        return found
     if named:
         is_of_each_table = name in TABLE_FORMATS and is_folder and not named.recognises(source)
         return FORMATS["folder"] if is_of_each_table else named
@@ -81,4 +83,4 @@ def locate_later_rows(
     else:
         raise ValueError(f"{source.path} is a folder. Name one table of it")
     extra = graph.extra["train"] if whole else {}
-    return Contents({split: [table]}, options, earlier_extra=extra).with_ids_of(graph)
+    return Contents({split: [table]}, options, earlier_extra=extra, grows=whole).with_ids_of(graph)

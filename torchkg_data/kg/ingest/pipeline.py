@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from torchkg_data._io.opening import location
-from torchkg_data._runtime.arguments import flag
 from torchkg_data.errors import Advice, advising
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.ingest.contents import Contents, IdMap, ProvenReading
@@ -69,14 +68,17 @@ def from_ids(
 
 
 def extend(
-    graph: GraphData, rows: Any, split: str, options: Mapping[str, Any], work: Workspace
+    graph: GraphData,
+    rows: Any,
+    split: str,
+    options: Mapping[str, Any],
+    move_times: bool,
+    work: Workspace,
 ) -> GraphData:
     if split in graph.candidates:
         raise ValueError(f"{split} has official candidates, which new rows would lack")
-    options = dict(options)
-    move_times = flag("move_times", options.pop("move_times", False))
     contents = locate_later_rows(graph, rows, split, options, whole=True)
-    return run(replace(contents, grows=True, may_move_times=move_times), work, graph)
+    return run(replace(contents, may_move_times=move_times), work, graph)
 
 
 def encode(graph: GraphData, rows: Any, options: Mapping[str, Any], work: Workspace) -> Triples:

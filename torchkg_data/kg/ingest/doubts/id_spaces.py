@@ -1,17 +1,40 @@
-"""Keeps apart the entities that Neo4j's header puts in different groups, if they share a label."""
+"""Keeps apart the entities that a header puts in different groups, if they share a label."""
 
+import re
 from collections import defaultdict
 
 import numpy as np
 
 from torchkg_data.errors import Advice, DataError
-from torchkg_data.kg.columns import HEAD_TYPE, id_space
+from torchkg_data.kg.columns import HEAD_TYPE, id_space, role_of
 from torchkg_data.kg.ingest.contents import ProvenReading
 from torchkg_data.kg.ingest.doubts.evidence import Evidence
-from torchkg_data.kg.triples import ENTITIES, in_parts
+from torchkg_data.kg.triples import ENTITIES, distinct_ids, in_parts
 
 
 def check(evidence: Evidence) -> None:
+    _check_neo4js_groups(evidence)
+    if evidence.first.is_edge_list and not evidence.first.wanted and not evidence.maps[0]:
+        _check_named_ends(evidence)
+
+
+def _check_named_ends(evidence: Evidence) -> None:
+    """In an edge list of `user, item`, the numbers of each may count from the same start."""
+    table = evidence.first
+    ends = (table.header or ())[1:]
+    if not ends or any(role_of(n) is not None or not re.fullmatch(r"\D\D+", n) for n in ends):
+        return
+    heads, _, tails = distinct_ids(evidence.tables[0].triples)
+    shared = evidence.entities.labels(np.intersect1d(heads, tails))
+    if len(shared) and all(label.isdecimal() for label in shared):
+        raise DataError(
+            f"{table.name}: the id {shared[0]!r} is in both {ends[0]!r} and {ends[1]!r}",
+            Advice("If those are two kinds of entity, pass {} and {}", columns=ends, types=ends),
+            Advice("If they are one kind, pass only {}", columns=ends),
+        )
+
+
+def _check_neo4js_groups(evidence: Evidence) -> None:
     first, count = evidence.first, len(evidence.entities)
     seen: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(count, bool))
     for table, _, triples, *_ in evidence.tables if HEAD_TYPE not in first.beside else ():

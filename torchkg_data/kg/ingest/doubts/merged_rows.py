@@ -64,7 +64,7 @@ def check(evidence: Evidence) -> None:
         raise DataError(
             f"{second}: this row has the same triple as {first}, but {shown(name)}, which is "
             f"left out, tells them apart ({both})",
-            *advice[TIME in table.beside :],
+            *advice[TIME in table.beside or not both[1].isdecimal() :],
         )
 
 

@@ -24,8 +24,10 @@ from torchkg_data.kg.ingest.readers.n_triples import refuse_n_triples
 from torchkg_data.kg.ingest.roles import Roles
 from torchkg_data.kg.ingest.source import NumberedLine
 from torchkg_data.kg.ingest.table import SETTLE_THE_HEADER
+from torchkg_data.kg.triples import SPLIT_WORDS
 
 _MAX_TITLE_LINES = 20
+_SPLIT = re.compile("|".join(SPLIT_WORDS.values()), re.IGNORECASE)
 _COMMENT = re.compile("[#%]+( |$)")
 KEEP_QUOTES = Advice("If quotes are part of the labels, pass {}", quoted=False)
 DROP_QUOTES = Advice("If quotes enclose fields, pass {}", quoted=True)
@@ -163,17 +165,19 @@ def _without_known_header(
     empty = width_of(line, delimiter, quoted) - len(fields)
     roles = roles.fitted(fields if options["header"] else range(len(fields)), empty)
     least = len(roles.columns) if roles.columns else 3
-    if roles.columns is None and len(fields) == 2 and (lines[1:] or not empty) and line.count("|") < 2:
+    is_pair = len(fields) == 2 and (lines[1:] or not empty) and line.count("|") < 2
+    if roles.columns is None and is_pair:
         least -= 2 * sum(len(row) == 2 for row in rows()) > len(lines)
     width = _width(lines, delimiter, quoted, roles, bool(options["header"]), least)
     names = tuple(fields) if options["header"] and len(fields) == width else ()
     beside = find_beside(place, names or range(width), roles.beside, roles.columns)
     wanted, taken = roles.columns, roles.taken(beside)
     free = [at for at in range(width) if at not in taken]
-    if wanted is None and taken and free[3:] and not names:
+    if wanted is None and free[3:] and not names:
+        ends = {"\t".join(row[at] for at in free[3:] if at < len(row)) for row in rows()}
         # RE-Net's rows end in a number that is always the same.
-        ends = {tuple(row[at] for at in free[3:] if at < len(row)) for row in rows()}
-        if len(ends) == 1 and re.fullmatch("-?[01]", "".join(*ends)):
+        is_constant = taken and len(ends) == 1 and re.fullmatch("-?[01]", min(ends))
+        if is_constant or all(map(_SPLIT.fullmatch, ends)):
             wanted = free[:3]
     columns = unnamed_columns(place, width, wanted, f"in {excerpt(line)}", taken)
     header, first = tuple(names[at] for at in columns if names), number + bool(options["header"])

@@ -15,6 +15,7 @@ from torchkg_data.kg.ingest.source import Source
 from torchkg_data.kg.ingest.table import Table
 
 _TRIPLE = ("subject", "predicate", "object")
+_QUALIFIERS = "qualifiers"  # This column has all of an edge's qualifiers that no option names.
 _EDGE_FILE = re.compile(r"([^._].*[_.-])?edges\.(tsv|csv|jsonl)(\.gz)?")
 
 
@@ -59,7 +60,8 @@ def _edges(source: Source, progress: bool) -> Iterator[tuple[int, dict[str, Any]
     roles = source.roles.fitted([*_TRIPLE, *re.findall(r'"([^"]+)"\s*:', source.first_statement)])
     asked = [str(key) for key in (*(roles.columns or ()), *roles.beside.values())]
     keys, unseen = dict.fromkeys([*_TRIPLE, "negated", *asked]), set(asked)
-    unseen -= {str(roles.beside.get(role)) for role in roles.optional}
+    unseen -= {_QUALIFIERS, *(str(roles.beside.get(role)) for role in roles.optional)}
+    named = keys.keys() - {_QUALIFIERS}
     for number, line in source.lines(progress):
         try:
             if not line.strip():
@@ -69,7 +71,7 @@ def _edges(source: Source, progress: bool) -> Iterator[tuple[int, dict[str, Any]
         except (ValueError, AttributeError, RecursionError):
             problem = f"{excerpt(line)} is no JSON object"
             raise DataError(f"{source.path}, line {number}: {problem}") from None
-        qualifiers = sorted((k, v) for k, v in edge.items() if "qualifie" in k and k not in keys)
-        yield number, {"qualifiers": str(qualifiers or ""), **{key: edge.get(key) for key in keys}}
+        qualifiers = sorted((k, v) for k, v in edge.items() if "qualifie" in k and k not in named)
+        yield number, {key: edge.get(key) for key in keys} | {_QUALIFIERS: str(qualifiers or "")}
     if unseen:
         raise DataError(f"{source.path}: no edge has the key {min(unseen)!r}")

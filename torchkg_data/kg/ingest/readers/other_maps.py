@@ -38,7 +38,7 @@ def map_of(
     """
     if files := named_maps(folder, of_relations):
         return only_map(folder, list(map(parsed_map, files)))
-    named, others = [], []
+    named, others = list[Source](), list[Source]()
     for name, path in (folder.listing or {}).items():
         if _TEXT.fullmatch(name := name.lower()) and not _DESCRIPTION.search(name):
             if path in (tables or ()) or _KINDS[not of_relations].search(name):
