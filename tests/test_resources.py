@@ -71,7 +71,7 @@ def oversized_input_is_refused(folder):
         with pytest.raises(tkd.DataError, match=cause):
             read(saved(folder / "file", content))
     with pytest.raises(ValueError, match="2,147,483,647"):
-        tkd.NormalSamplingDataset(tkd.KnowledgeGraph([(2**31, 0, 0)]), 1)
+        tkd.NormalSamplingDataset(tkd.KnowledgeGraph([(2**31, 0, 0)], num_entities=2**31 + 1), 1)
     with pytest.raises(ValueError, match="at most 1073741823"):
         tkd.NormalSamplingDataset(graph(9), 1, neg_ent=2**30)
 

@@ -248,13 +248,14 @@ def test_the_least_budget_holds_while_sorts_spill_and_the_result_is_used_in_plac
         print(max(seen) - seen[0])
         tracemalloc.start()
         kg.entities.labels([kg.entities.id(kg.entities.label(7))])
-        next(iter(tkd.SubgraphDataset(kg, 99, fanouts=[5, 5])))
+        next(iter(tkd.SubgraphDataset(kg, 99, fanouts=[5, 5], hide="triple")))
         next(iter(tkd.LinkPredictionDataset(kg, "test", 99, candidates=9)))
         print(tracemalloc.get_traced_memory()[1], type(kg.entities._index).__name__, len(kg.train))
     """
     peak, used, index, size = run_python("-c", f"folder = {str(tmp_path)!r}\n{script}").split()
     assert int(peak) < 250e6
-    assert (int(used) < 2e6, index, int(size)) == (True, "SortedIndex", len(np.unique(ids, axis=0)))
+    assert int(used) < 2e6
+    assert (index, int(size)) == ("SortedIndex", len(np.unique(ids, axis=0)))
 
 
 def test_a_built_graph_serves_like_any_other(tiny_parts, tmp_path):

@@ -144,14 +144,14 @@ def test_ids_in_the_order_head_tail_relation_are_refused():
 @pytest.mark.parametrize("name", ["dev2id.txt", "test.txt"])
 def test_an_openke_folder_refuses_a_split_under_another_name(name, tmp_path):
     tkd.KnowledgeGraph.from_labelled(LIKES).export(folder := tmp_path / "graph", "openke")
-    (folder / name).write_text("0 1 0\n")
+    (folder / name).write_text("0 2 0\n")
     assert len(tkd.KnowledgeGraph.load(folder).train) == 2
     for own in ("valid2id.txt", "test2id.txt"):
         (folder / own).unlink()
     with pytest.raises(tkd.DataError, match=f"but there is {name}") as caught:
         tkd.KnowledgeGraph.load(folder)
     graphs = [tkd.KnowledgeGraph.load(folder, **advised(caught, at)) for at in range(2)]
-    assert [kg.valid.tolist() + kg.test.tolist() for kg in graphs] == [[[0, 0, 1]], []]
+    assert [kg.valid.tolist() + kg.test.tolist() for kg in graphs] == [[[0, 0, 2]], []]
 
 
 @pytest.mark.parametrize("gaps", ["\t\t ", "\t\t\t", "   "])

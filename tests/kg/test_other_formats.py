@@ -208,7 +208,7 @@ def test_kgx_edges_load_without_those_that_are_negated(suffix, tmp_path):
 @pytest.mark.parametrize("suffix", ["tsv", "jsonl"])
 def test_kgx_edges_that_differ_in_a_qualifier_are_not_merged_quietly(suffix, tmp_path):
     edges = [EDGES[0] | {"object_direction_qualifier": way} for way in ("increased", "decreased")]
-    with pytest.warns(tkd.DataWarning, match="tells them apart"):
+    with pytest.raises(tkd.DataError, match="tells them apart"):
         load(write_edges(tmp_path, suffix, edges))
 
 

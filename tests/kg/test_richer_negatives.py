@@ -92,7 +92,9 @@ def test_a_query_with_many_answers_draws_evenly_from_its_pool(answers, negatives
     tails = np.random.default_rng(0).permutation(np.arange(200, 500))[: answers + 20].tolist()
     train = [(0, 0, tail) for tail in tails[:answers]] + [(1, 0, tail) for tail in tails[answers:]]
     # Some of the legal tails get a higher degree, which mixes them in among the answers.
-    kg = tkd.KnowledgeGraph(train + [(2, 1, tail) for tail in tails[::3]])
+    kg = tkd.KnowledgeGraph(
+        train + [(2, 1, tail) for tail in tails[::3]], num_entities=max(tails) + 1
+    )
     dataset = tkd.NormalSamplingDataset(kg, 999, neg_ent=negatives, pools="train")
     drawn = []
     for _ in range(40):

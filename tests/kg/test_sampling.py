@@ -93,7 +93,7 @@ def test_draws_are_uniform_across_rows_and_epochs_too():
 
 def test_a_huge_range_is_reduced_without_bias():
     # A plain multiply and shift would give these residues the shares 3/8, 3/8 and 2/8.
-    kg = tkd.KnowledgeGraph([(0, 0, 3 * 2**29)])
+    kg = tkd.KnowledgeGraph([(0, 0, 3 * 2**29)], num_entities=3 * 2**29 + 1)
     batch = next(iter(tkd.CrossSamplingDataset(kg, 1, neg_ent=60_000, layout="grouped")))
     assert_follows((batch["negatives"][0] % 3).tolist(), dict.fromkeys(range(3), 1 / 3))
 

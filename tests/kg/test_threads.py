@@ -35,7 +35,7 @@ def test_any_number_of_threads_gives_the_same_bytes(monkeypatch):
 def test_every_cpu_path_gives_the_same_bytes(path, layout, monkeypatch, fb15k237):
     if path not in _thread_pool.supported_cpu_paths():
         pytest.skip(f"this processor lacks {path}")
-    huge = tkd.KnowledgeGraph([(5, 0, 3 * 2**29), (5, 0, 7)])
+    huge = tkd.KnowledgeGraph([(5, 0, 3 * 2**29), (5, 0, 7)], num_entities=3 * 2**29 + 1)
     digests = []
     for name in ("portable", path):
         monkeypatch.setenv("TORCHKG_DATA_CPU", name)

@@ -76,7 +76,7 @@ def test_a_sparse_file_of_four_billion_triples_is_filtered_exactly(tmp_path, mon
                 file.seek(holes[name] * array[0].nbytes - file.write(array[:3].tobytes()), 1)
             file.write(array.tobytes())
             file.write(bytes(-file.tell() % 64))
-    kg = tkd.KnowledgeGraph.load(tmp_path / "large.tkg")
+    kg = tkd.KnowledgeGraph.load(tmp_path / "large.tkg", verify=False)
     dataset = tkd.NormalSamplingDataset(kg, size, neg_ent=200, shuffle=False, with_index=True)
     dataset.load_state_dict(dataset.state_dict() | {"step": steps})
     [batch] = dataset

@@ -174,8 +174,10 @@ class KnowledgeGraph(GraphView):
         keep_pairs = None if keep_pairs is None else flag("keep_pairs", keep_pairs)
         move_times = flag("move_times", move_times)
         grown = pipeline.extend(self._data.checked(), rows, split, options, move_times, work)
-        if keep_pairs is not False:
-            mirror_leaks.refuse_parted(self._data, grown, split, bool(keep_pairs))
+        for name in SPLITS if keep_pairs is not False else ():
+            # A column of splits may have sent rows elsewhere.
+            if name == split or len(grown.splits[name]) > len(self._data.splits[name]):
+                mirror_leaks.refuse_parted(self._data, grown, name, bool(keep_pairs))
         return graph_of(grown)
 
     def split(

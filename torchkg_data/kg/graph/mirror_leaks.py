@@ -8,7 +8,7 @@ from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg import inverses
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.facts import Facts, concatenated
-from torchkg_data.kg.graph.mirrors import Mirrors, are_in, find_mirrors, mirrors_of
+from torchkg_data.kg.graph.mirrors import Mirrors, are_in, find_mirrors, has_reverses, mirrors_of
 from torchkg_data.kg.triples import HEAD, RELATION, SPLITS, TAIL
 
 _ENOUGH = 20  # A relation that could leak fewer held-out facts is judged with all the others.
@@ -26,7 +26,7 @@ def mirrors_to_hide(data: GraphData) -> Mirrors:
 def refuse_parted(old: GraphData, new: GraphData, split: str, whole_pairs: bool) -> None:
     """Refuse a new fact of `split` whose mirror, or whose pair of entities, is in another split."""
     others = [name for name in SPLITS if name != split and len(new.splits[name])]
-    if not others:
+    if not others or not (whole_pairs or _may_have_reverses(old, new, split, others)):
         return
     mirrors, [before, after] = _as_judged(old, new)
     if not whole_pairs and not (mirrors := _kept_together(mirrors, before)):
@@ -50,6 +50,15 @@ def refuse_parted(old: GraphData, new: GraphData, split: str, whole_pairs: bool)
                 Advice("Leave such rows out, or add them with {}", split=other),
                 Advice("If the two directions are separate facts, pass {}", keep_pairs=False),
             )
+
+
+def _may_have_reverses(old: GraphData, new: GraphData, split: str, others: list[str]) -> bool:
+    """Look only at the new rows, which is far quicker than finding the graph's mirrors."""
+    if inverses.has_inverses(new):
+        return True
+    first = max(len(old.splits[split]) - (new.duplicates - old.duplicates), 0)
+    added = Facts(new.splits[split][first:])
+    return any(has_reverses(added, Facts(new.splits[other])) for other in others)
 
 
 def _as_judged(*graphs: GraphData) -> tuple[Mirrors, list[Splits]]:

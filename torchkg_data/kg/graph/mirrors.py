@@ -108,6 +108,11 @@ def are_in(facts: Facts, splits: Sequence[Facts]) -> NDArray[np.bool_]:
     return found
 
 
+def has_reverses(facts: Facts, others: Facts) -> bool:
+    """Tell whether any of the `others` reverses one of the facts, under whatever relation."""
+    return bool(_joining(_reverses(facts, 0), [others]))
+
+
 def _sample_and_its_reverses(splits: list[Facts], relations: int) -> tuple[Facts, Int64s]:
     """Return facts in the order of their relations, and r << 32 | s for each reverse under s."""
     sample = _sample(splits, relations)

@@ -28,7 +28,8 @@ def check(evidence: Evidence) -> None:
         return
     keys = {one.table: one.keys(*map(len, evidence.labels)) for one in tables}
     ordered = np.sort(np.concatenate(list(keys.values())))
-    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    if not len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+        return
     # Held-out rows are all kept, so only a fact that train has can lose a row, or leak.
     in_train = [keys[one.table] for one in tables if one.split == "train"]
     if not in_train or not len(repeated := repeated[np.isin(repeated, np.concatenate(in_train))]):
