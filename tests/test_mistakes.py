@@ -81,7 +81,7 @@ def test_what_may_be_meant_is_warned_of(mistake, advice):
 def test_a_header_with_unknown_names_is_refused(table):
     assert len(tkd.KnowledgeGraph.load(table).train) == 77
     table.write_text("drug,interaction,protein\n" + ROWS)
-    with pytest.raises(tkd.DataError, match="a.csv, line 1: .*header=True"):
+    with pytest.raises(tkd.DataError, match=r"a.csv, line 1: .*header=True"):
         tkd.KnowledgeGraph.load(table)
     sizes = [len(tkd.KnowledgeGraph.load(table, header=given).train) for given in (True, False)]
     assert sizes == [77, 78]

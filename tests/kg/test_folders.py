@@ -251,3 +251,30 @@ def test_a_table_that_changes_while_it_loads_is_refused(path, name, change, monk
         write(file, rows)
     with pytest.raises(tkd.DataError, match=f"{name} has changed while it was read"):
         load(path)
+
+
+@pytest.mark.parametrize("names", [("inference", "inference_test"), ("train_ind", "test_ind")])
+def test_two_graphs_that_each_have_their_own_splits_are_refused(names):
+    tables = (TRAIN, MORE, [("x", "r", "y"), ("y", "s", "z")], [("z", "r", "x")])
+    for name, rows in zip(("train", "test", *names), tables, strict=True):
+        write(f"{name}.txt", rows)
+    with pytest.raises(tkd.DataError, match="holds two graphs") as caught:
+        load(".")
+    found = {"KnowledgeGraph": tkd.KnowledgeGraph}
+    exec(textwrap.dedent(str(caught.value).partition("\n")[2]), found)
+    graphs = found["kg"], found["inference"]
+    assert tuple(labelled(kg, split) for kg in graphs for split in ("train", "test")) == tables
+
+
+def test_a_table_of_new_triples_is_refused_although_it_has_the_held_out_ones():
+    write("train.txt", TRAIN)
+    write("test.txt", MORE)
+    write("facts.txt", [("b", "r", "b"), *MORE])
+    with pytest.raises(tkd.DataError, match="so it would leak in train"):
+        load(".")
+
+
+def test_files_may_name_a_table_in_a_subfolder():
+    write("x/data.txt", TRAIN)
+    write("y/z/data.txt", MORE)
+    assert labelled(load(".", files={"train": ["x/data.txt", "y/z/data.txt"]})) == TRAIN + MORE

@@ -73,6 +73,10 @@ def test_the_maps_prove_the_order_of_integers():
         ("entity2text.txt", list(enumerate(ENTITIES))),
         ("nodes.tsv", [(n, n / 7, n / 3) for n in range(12)]),
         ("colours.txt", list(enumerate(ENTITIES[:5]))),
+        ("yago_entities.txt", list(zip([*ENTITIES, "more"]))),
+        ("README-nodes.txt", list(zip(ENTITIES))),
+        ("nodes.csv", [(f"{name},Rome",) for name in ENTITIES]),
+        ("entities.csv", [(f"{7000 * n},{name}",) for n, name in enumerate(ENTITIES)]),
         ("notes.txt", [("First",), ("Second",)]),
     ],
 )
@@ -105,6 +109,8 @@ def test_numbers_that_a_map_has_as_ids_and_as_labels_are_refused():
     ("name", "rows", "message"),
     [
         ("entities.txt", [*enumerate(ENTITIES), (3, "x")], "line 13: the id 3 is given twice"),
+        ("entities.txt", list(zip(["Missions", *ENTITIES])), "lists 13 labels"),
+        ("entities.txt", list(zip([ENTITIES[0], "", *ENTITIES[2:]])), "a blank line"),
         ("entities.txt", list(zip(ENTITIES[1:])), "lists 11 labels, but the ids run up to 11"),
         (
             "entity2id.txt",

@@ -210,3 +210,52 @@ def test_limits_of_tables_and_folders_are_named():
     Path("torchkg_data.json").write_text("[" * 100_000)
     with pytest.raises(tkd.DataError, match="does not list the folder's columns"):
         KG.load(".")
+
+
+@pytest.mark.parametrize(
+    "text", ["0 1\n# note\n1 2\n# end\n", "#FromNodeId\tToNodeId\n0\t1\n1\t2\n"]
+)
+def test_no_comment_becomes_an_edge(text):
+    assert load(text).train.tolist() == [[0, 0, 1], [1, 0, 2]]
+
+
+def test_an_edge_list_of_numbers_with_times_is_refused():
+    rows = [(n % 97, n * 7 % 89, 1_082_040_961 + 977 * n) for n in range(300)]
+    with pytest.raises(tkd.DataError, match="with weights or times") as caught:
+        load(lines(rows, " "))
+    assert load(lines(rows, " "), ids=True, **caught.value.advice[0].arguments).num_entities == 97
+
+
+def test_later_tables_of_neo4j_keep_their_groups_apart():
+    def table(head, tail, *rows):
+        return pd.DataFrame(rows, columns=[f":START_ID({head})", f":END_ID({tail})", ":TYPE"])
+
+    plain = KG.from_labelled(table("Film", "Person", ("1", "7", "A")))
+    assert plain.extend(table("Film", "Person", ("1", "8", "A"))).num_entities == 3
+    with pytest.raises(tkd.DataError, match="'1' is in the groups"):
+        plain.extend(table("Film", "Person", ("3", "1", "A")))
+    typed = KG.from_labelled(table("Film", "Person", ("1", "1", "A")))
+    grown = typed.extend(table("Person", "City", ("1", "1", "B")))
+    assert labelled(grown)[1] == ("Person::1", "B", "City::1")
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("split", ("train", "eval", "train")),
+        ("split", (0, 1, 2)),
+        ("is_test", (False, True, False)),
+    ],
+)
+def test_splits_that_are_marked_in_another_way_are_refused(name, values):
+    text = lines(
+        [[*NAMES, name], *((*row, value) for row, value in zip(ROWS, values, strict=True))]
+    )
+    with pytest.raises(tkd.DataError, match="train, valid and test") as caught:
+        load(text)
+    assert labelled(load(text, **caught.value.advice[-1].arguments)) == ROWS
+
+
+def test_a_column_with_one_value_called_test_is_no_column_of_splits():
+    stages = zip(ROWS, ("discovery", "test", "approved"), strict=True)
+    assert labelled(load(lines([[*NAMES, "stage"], *((*row, own) for row, own in stages)]))) == ROWS

@@ -128,6 +128,7 @@ def refuse_scores(place: str, names: Sequence[Any]) -> None:
                 columns=tuple(names[:2]),
                 extra=tuple(names[2:]),
             ),
+            Advice("If the two columns number their ids apart, add {}", types=tuple(names[:2])),
         )
 
 

@@ -47,7 +47,11 @@ def refuse_parted(old: GraphData, new: GraphData, split: str, whole_pairs: bool)
             raise DataError(
                 f"the new rows of {split} would leave {new.describe(triple)} in {few}, and "
                 f"{partner} in {many} ({len(parted):,} in all), which leaks an answer",
-                Advice("Leave such rows out, or add them with {}", split=other),
+                Advice(
+                    "Add each such row to the split that has its mirror, as {} does for this one",
+                    split=other,
+                ),
+                Advice("Or extend the graph before you split it"),
                 Advice("If the two directions are separate facts, pass {}", keep_pairs=False),
             )
 

@@ -55,7 +55,7 @@ class Contents:
     on_unknown: Advice = GROW  # This is the advice about a label that is not among them.
     earlier_extra: Extra = field(default_factory=dict)  # These columns give their names and types.
     negatives: Sequence["Contents"] = ()  # Each has one table of false triples.
-    grows: bool = False  # The rows join a graph that exists.
+    start: GraphData | None = None  # The rows join this graph.
     may_move_times: bool = False  # That graph's times may get new ids.
     are_false: bool = False
     advice: Sequence[Advice] = ()  # Any fault in the tables ends with this.

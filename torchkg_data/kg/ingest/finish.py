@@ -17,9 +17,9 @@ from torchkg_data.kg.ingest.workspace.base import Workspace
 from torchkg_data.kg.triples import COLUMNS, RELATION, SPLITS, first_out_of_range
 
 
-def finish(drafts: Sequence[Draft], work: Workspace, start: GraphData | None) -> GraphData:
-    """Make one graph. The drafts after the first hold false triples, and all go on from `start`."""
-    first = drafts[0]
+def finish(drafts: Sequence[Draft], work: Workspace) -> GraphData:
+    """Make one graph. The drafts after the first hold false triples."""
+    first, start = drafts[0], drafts[0].contents.start
     if start is None:
         _require_training_triples(first)
     elif not first.tables:

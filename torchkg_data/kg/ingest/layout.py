@@ -9,7 +9,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from torchkg_data.errors import DataError
-from torchkg_data.kg.columns import HEAD_TYPE, TAIL_TYPE, TIME, TRUTH, named_columns, position_of
+from torchkg_data.kg.columns import (
+    HEAD_TYPE,
+    TAIL_TYPE,
+    TIME,
+    TRUTH,
+    Beside,
+    id_space,
+    named_columns,
+    position_of,
+)
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.ingest.options import checked_options
 from torchkg_data.kg.ingest.roles import Roles
@@ -25,7 +34,8 @@ def layout_of(tables: Sequence[Table], ids: bool) -> dict[str, Any] | None:
     table = max(tables, key=lambda table: len(table.beside))
     usual = named_columns(table.names, None) if table.header else (0, 1, 2)
     is_plain = table.chosen == usual and (table.header or not table.left_out)
-    if is_plain and not table.roles.beside and not ids:
+    has_groups = any(map(id_space, table.header or ()))  # Later ids are compared with Neo4j's.
+    if is_plain and not table.roles.beside and not ids and not has_groups:
         return None
 
     def arguments(keys: Sequence[Any]) -> Arguments:
@@ -83,7 +93,12 @@ class LaterRoles(Roles):
 
     def fitted(self, names: Sequence[Any], spare: int = 0) -> Roles:
         if all(isinstance(name, str) for name in names):
-            return min(self.by_names, key=lambda roles: _count_missing(roles, names))
+            best = min(self.by_names, key=lambda roles: _count_missing(roles, names))
+            own = [names[at] for at in named_columns(names, None) or ()]
+            if HEAD_TYPE in best.beside and own and all(map(id_space, own[::2])):  # As in Neo4j.
+                types: Beside = {HEAD_TYPE: own[0], TAIL_TYPE: own[2]}
+                return Roles(tuple(dict.fromkeys(own)), {**best.beside, **types}, best.optional)
+            return best
         fitting = (roles for width, roles in self.by_width if 0 <= width - len(names) <= spare)
         return next(fitting, self.by_names[-1])
 

@@ -44,9 +44,8 @@ def format_of(source: Source) -> Format:
         if isinstance(named, FolderOfTables):
             return named
         folders = {name: own for name, own in FORMATS.items() if isinstance(own, FolderOfTables)}
-        if name == "openke" or not (found := recognised(source, folders)):
-            found = FORMATS["openke" if FORMATS["openke"].recognises(source) else "folder"]
-        return found
+        own = None if name == "openke" else recognised(source, folders)
+        return own or FORMATS["openke" if FORMATS["openke"].recognises(source) else "folder"]
     if named:
         is_of_each_table = name in TABLE_FORMATS and is_folder and not named.recognises(source)
         return FORMATS["folder"] if is_of_each_table else named
@@ -83,4 +82,6 @@ def locate_later_rows(
     else:
         raise ValueError(f"{source.path} is a folder. Name one table of it")
     extra = graph.extra["train"] if whole else {}
-    return Contents({split: [table]}, options, earlier_extra=extra, grows=whole).with_ids_of(graph)
+    return Contents(
+        {split: [table]}, options, earlier_extra=extra, start=graph if whole else None
+    ).with_ids_of(graph)

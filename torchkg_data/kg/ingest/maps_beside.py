@@ -132,7 +132,7 @@ def _prove_order(folder: Source, contents: Contents, rows: Rows, labels: Sequenc
     if any(one.table.order_is_settled for one in rows.tables):
         return
     with contextlib.suppress(DataError, OSError):
-        listed = listed or map_of(folder, True, -1, None)
+        listed = listed or map_of(folder, True, None, None)
     if listed is None or (find_all(listed.labels, labels[1]) != -1).all():
         return
     ids = distinct_ids(rows.tables[0].triples)

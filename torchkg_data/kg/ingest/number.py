@@ -171,7 +171,7 @@ def _facts(
         none = {split: own.take(np.empty(0, np.int64)) for split, own in facts.items()}
         return none, {split: own for split, own in facts.items() if own}
     true = rows.by_split(read_truth(rows)) if TRUTH in rows.cells else {}
-    codes, negatives = read_splits(rows, contents.grows), {}
+    codes, negatives = read_splits(rows, contents.start is not None), {}
     for split, marks in true.items():
         if not marks.all():
             facts[split], negatives[split] = rows.work.divided(facts[split], marks)

@@ -78,7 +78,7 @@ def extend(
     if split in graph.candidates:
         raise ValueError(f"{split} has official candidates, which new rows would lack")
     contents = locate_later_rows(graph, rows, split, options, whole=True)
-    return run(replace(contents, may_move_times=move_times), work, graph)
+    return run(replace(contents, may_move_times=move_times), work)
 
 
 def encode(graph: GraphData, rows: Any, options: Mapping[str, Any], work: Workspace) -> Triples:
@@ -90,8 +90,8 @@ def encode(graph: GraphData, rows: Any, options: Mapping[str, Any], work: Worksp
     return draft.splits["train"].astype(np.int64)
 
 
-def run(contents: Contents, work: Workspace, start: GraphData | None = None) -> GraphData:
-    """Read, number and finish what has been located. The rows go on from those of `start`."""
+def run(contents: Contents, work: Workspace) -> GraphData:
+    """Read, number and finish what has been located."""
     with unchanged(contents.sources):
         drafts = [_draft(contents, work)]
         # A file of false triples has no say in the ids, so it is numbered after the others.
@@ -101,7 +101,7 @@ def run(contents: Contents, work: Workspace, start: GraphData | None = None) -> 
             extra, maps = true.graph.extra["train"], true.contents.maps
             false = replace(false, earlier_extra=extra, are_ids=are_ids, maps=maps)
             drafts.append(_draft(false.with_ids_of(drafts[-1].graph), work))
-        return finish(drafts, work, start)
+        return finish(drafts, work)
 
 
 def _draft(contents: Contents, work: Workspace) -> Draft:

@@ -1,5 +1,6 @@
 """Reads a column that says which split each row belongs to."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from torchkg_data.errors import Advice
 from torchkg_data.kg.columns import words_of
 from torchkg_data.kg.ingest.arrow_text import any_as_text
 from torchkg_data.kg.ingest.cells.codes import cell_error
@@ -15,7 +17,7 @@ from torchkg_data.kg.ingest.table import NumberedTable, Table
 from torchkg_data.kg.triples import SPLIT_WORDS, in_parts
 
 _NAMES = {"split", "set", "subset", "partition", "fold", "stage"}
-_WORDS = [re.compile(words, re.IGNORECASE) for words in SPLIT_WORDS.values()]
+_WORDS = [re.compile(f"({words})([_ -]?set)?", re.IGNORECASE) for words in SPLIT_WORDS.values()]
 _ROLE = "split"
 
 
@@ -29,14 +31,18 @@ def read_splits(rows: Rows, grows: bool) -> NDArray[np.int8] | None:
     if not columns:
         return None
     codes = rows.work.join(part for one in tables for part in _codes(one, columns.get(one.table)))
-    if codes.max() <= 0 or not (grows or any((part <= 0).any() for part in in_parts(codes))):
-        return None
-    if codes.min() < 0:
+    found = {code for part in in_parts(codes) for code in np.flatnonzero(np.bincount(part + 1)) - 1}
+    if -1 in found:
         table, row = rows.locate(int(codes.argmin()))
-        cells = (cell for block in _cells(table, columns[table]) for cell in block)
-        text = next(cell.as_py() for at, cell in enumerate(cells) if at == row)
-        problem = "is none of train, valid and test, which other rows of its column have"
-        raise cell_error(table, row, _ROLE, text, problem)
+        name, cells = table.names[columns[table]], _cells(table, columns[table])
+        # A column such as `stage` may have the value "test" and mean something else.
+        if (0 in found and max(found) > 0) or ("split" in words_of(name) and _vary(columns)):
+            text = next(itertools.islice(itertools.chain.from_iterable(cells), row, None)).as_py()
+            keep = Advice("If the column gives no splits, keep it with {}", extra=(name,))
+            raise cell_error(table, row, _ROLE, text, "is none of train, valid and test", keep)
+        return None
+    if found == {0} or not (grows or 0 in found):
+        return None
     for table, at in columns.items():
         table.beside[_ROLE] = at
     return codes
@@ -54,6 +60,11 @@ def _column(table: Table) -> int | None:
         at for at, cells in zip(positions, firsts, strict=True) if -1 not in map(_code, cells)
     ]
     return next(iter([at for at in marked if at in named] or marked or named), None)
+
+
+def _vary(columns: dict[Table, int]) -> bool:
+    blocks = (cells for table, at in columns.items() for cells in _cells(table, at))
+    return len({cell for cells in blocks for cell in cells.unique().to_pylist()}) > 1
 
 
 def _code(cell: str) -> int:

@@ -16,6 +16,7 @@ from torchkg_data.kg.ingest.doubts.left_out import (
     numbers_rows,
     shown,
 )
+from torchkg_data.kg.ingest.doubts.other_tables import split_in
 from torchkg_data.kg.ingest.table import Table
 
 
@@ -82,6 +83,12 @@ def _are_marks(counts: Counter[str]) -> bool:
 def _refuse(name: Any, counts: Counter[str], table: Table, row: int) -> None:
     found = counts.keys() & (TRUE | FALSE)
     advice = Advice("If the column means something else, keep it with {}", extra=(name,))
+    if any(map(split_in, words_of(name))):
+        raise DataError(
+            f"{table.name}: {shown(name)} seems to mark a split, but all rows would be in train",
+            Advice("Give the table one column that holds train, valid and test"),
+            advice,
+        )
     if not _says_truth(name):
         if not str(name).isdecimal():
             advice = Advice(

@@ -1,5 +1,6 @@
 """Refuses a folder that holds two graphs: one to train on, and one over new entities to test on."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -8,15 +9,21 @@ from numpy.typing import NDArray
 from torchkg_data.errors import DataError
 from torchkg_data.kg.ingest.contents import Folder
 from torchkg_data.kg.ingest.doubts.evidence import Evidence
-from torchkg_data.kg.ingest.doubts.other_tables import OtherTable
+from torchkg_data.kg.ingest.doubts.other_tables import OtherTable, split_in
 from torchkg_data.kg.triples import SAMPLE_ROWS, SPLITS, Triples, in_parts
+
+_OBSERVED = re.compile("msg|inference|observe", re.IGNORECASE)
 
 
 def check(evidence: Evidence, folder: Folder, others: Iterable[OtherTable]) -> None:
     """The second graph is one of the `others`, or a table that `files` has added to train."""
-    if len(evidence.splits) < 2:
-        return
     others = [table for table in others if not table.name.endswith("/")]
+    apart = {split: list[str]() for split in SPLITS}
+    for table in others if "train" not in (folder.source.options["files"] or ()) else ():
+        if table.has_new_entities and not table.has_only_numbers:
+            apart[split_in(table.name.lower()) or "train"].append(table.name)
+    if len(apart["train"]) == 1 and (apart["valid"] or apart["test"]):
+        raise _refusal(folder, {split: list(folder.files[split]) for split in SPLITS}, apart)
     trains = [one for one in evidence.tables if one.split == "train"]
     is_joined = "train" in (folder.source.options["files"] or ()) and len(trains) > 1
     if not others and not is_joined:
@@ -40,8 +47,10 @@ def check(evidence: Evidence, folder: Folder, others: Iterable[OtherTable]) -> N
 
     for name, marks in candidates():
         is_apart = 2 * (marks & trained).sum() < min(marks.sum(), trained.sum())
-        if is_apart and all(share(marks, split) > 0.75 for split in new):
-            raise _refusal(folder, name, new)
+        if (is_apart or _OBSERVED.search(name)) and all(share(marks, s) > 0.75 for s in new):
+            own = {s: [file for file in folder.files[s] if file != name] for s in SPLITS}
+            second = {"train": [name]} | {s: own[s] if s in new else [] for s in SPLITS[1:]}
+            raise _refusal(folder, {s: [] if s in new else own[s] for s in SPLITS}, second)
 
 
 def _marks(evidence: Evidence, triples: Triples) -> NDArray[np.bool_]:
@@ -51,14 +60,14 @@ def _marks(evidence: Evidence, triples: Triples) -> NDArray[np.bool_]:
     return marks
 
 
-def _refusal(folder: Folder, name: str, new: list[str]) -> DataError:
-    own = {split: [file for file in folder.files[split] if file != name] for split in SPLITS}
-    first = {split: [] if split in new else own[split] for split in SPLITS}
-    second = {"train": [name]} | {s: own[s] if s in new else [] for s in SPLITS[1:]}
-    path = folder.source.path
+def _refusal(
+    folder: Folder, first: dict[str, list[str]], second: dict[str, list[str]]
+) -> DataError:
+    path, held_out = folder.source.path, second["valid"] + second["test"]
     return DataError(
-        f"{path} holds two graphs: {' and '.join(new)} {'are' if new[1:] else 'is'} about the "
-        f"entities of {name}, and not those of train. Load each graph with a call of its own:\n"
+        f"{path} holds two graphs: {' and '.join(held_out)} {'are' if held_out[1:] else 'is'} "
+        f"about the entities of {second['train'][0]}, and not those of train. Load each graph with "
+        "a call of its own:\n"
         f"    kg = KnowledgeGraph.load({path!r}, files={first})\n"
         f"    inference = KnowledgeGraph.load({path!r}, files={second}, relations=kg.relations, "
         "grow=True)"

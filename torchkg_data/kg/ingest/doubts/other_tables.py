@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from torchkg_data.errors import DataError
-from torchkg_data.kg.columns import EDGE
+from torchkg_data.kg.columns import EDGE, TIME
 from torchkg_data.kg.facts import Facts
 from torchkg_data.kg.index.overlap import are_among
 from torchkg_data.kg.ingest.doubts.evidence import Evidence
@@ -20,10 +21,18 @@ from torchkg_data.kg.ingest.readers import TABLE_FORMATS
 from torchkg_data.kg.ingest.readers.base import open_table
 from torchkg_data.kg.ingest.source import Source
 from torchkg_data.kg.ingest.table import Block
-from torchkg_data.kg.triples import RELATION, SPLITS
+from torchkg_data.kg.triples import RELATION, SPLIT_WORDS, SPLITS
 from torchkg_data.vocabulary import find_all
 
 _ROWS_SEEN = 100
+
+
+def split_in(name: str) -> str | None:
+    """Return the split whose word is in a file's name."""
+    found = (
+        s for s, word in SPLIT_WORDS.items() if re.search(f"(?<![a-z])({word})(?![a-z])", name)
+    )
+    return next(found, None)
 
 
 class OtherTable:
@@ -106,7 +115,17 @@ class OtherTable:
         """Whether the file copies rows of the splits, or is the whole of which they are parts."""
         (rows, shared), splits = self._counts, self._evidence.splits
         held_out = sum(len(own) for split, own in splits.items() if split != "train")
-        return sum(shared.values()) >= rows or 2 * self.shared_with(SPLITS[1:]) > held_out > 0
+        is_whole = 2 * self.shared_with(SPLITS[1:]) > held_out > 0
+        if is_whole and 2 * shared["train"] > len(splits["train"]):
+            return True
+        # Only the triples are compared, so a file of any other name may have them at other times.
+        may_be_part = TIME not in self._evidence.first.beside or split_in(self.name.lower())
+        return sum(shared.values()) >= rows and bool(may_be_part or "all" in self.name.lower())
+
+    @property
+    def has_new_entities(self) -> bool:
+        """Whether the first rows are about entities that no split has."""
+        return self.has_rows and bool((self._ids(self._top)[:, ::2] < 0).mean() > 0.9)
 
     def entities(self) -> NDArray[np.bool_]:
         """Mark the graph's entities that the file has."""

@@ -58,11 +58,12 @@ def _check_order(evidence: Evidence, table: Table, train: Any) -> None:
     columns, chosen = _labels(evidence, ids), table.chosen
     place = f"{table.name}: the second column is taken for the relation, but"
     keep = Advice("If the order is right, pass {}", columns=chosen)
-    if _are_weights(*columns):
+    edges = Advice("For an edge list, pass {} and {}", columns=chosen[:2], extra=chosen[2:])
+    if not are_ids and _are_weights(*columns):
         raise DataError(
             f"{place} the third holds numbers such as {excerpt(min(columns[TAIL]))}, as an edge "
-            "list with weights does",
-            Advice("For an edge list, pass {} and {}", columns=chosen[:2], extra=chosen[2:]),
+            "list with weights or times does",
+            edges,
             Advice("If the numbers are the relations, pass {}", columns=_moved(table, TAIL)),
             keep,
         )
@@ -78,7 +79,12 @@ def _check_order(evidence: Evidence, table: Table, train: Any) -> None:
                 keep = Advice(
                     "If the order is right, pass {}", num_relations=len(evidence.relations)
                 )
-            raise DataError(f"{place} the {which} looks more like it: {reason}", move, keep)
+            raise DataError(
+                f"{place} the {which} looks more like it: {reason}",
+                move,
+                keep,
+                *[edges] * (at == TAIL and not isinstance(table, IdTable)),
+            )
 
 
 def _moved(table: Table, at: int) -> tuple[int, ...]:
@@ -118,7 +124,12 @@ def _are_weights(heads: Labels, middle: Labels, tails: Labels) -> bool:
         return False
     are_fractions = not all(map(str.isdecimal, tails))
     if all(map(NUMBER.fullmatch, heads)):
-        return are_fractions and all(map(str.isdecimal, heads | middle))
+        if not all(label.isdecimal() and len(label) < 19 for label in heads | middle):
+            return False
+        # Times lie above the ids of the entities, which run equally far in both their columns.
+        tops = sorted(max(map(int, own)) for own in (heads, middle))
+        are_alike = len(middle) >= max(_MANY, len(heads) / 2) and tops[0] > 0.8 * tops[1]
+        return are_fractions or (are_alike and min(map(float, tails)) > 2 * tops[1])
     if are_spelt_as_relations(middle, heads):
         return False
     scheme = scheme_of(middle)

@@ -15,6 +15,7 @@ _ROWS_SEEN = 100
 _CHANCE = 1 / 200
 _MARKS = [re.compile(mark) for mark in (r".*\d", r".*[/:]", r"[A-Z]")]
 _NAMES = {"head", "subject", "source", "relation", "predicate", "rel", "tail", "object", "target"}
+_VAGUE_NAMES = {"entity", "property", "attribute", "value", "start", "edge", "end", "from", "to"}
 
 
 def check(evidence: Evidence) -> None:
@@ -52,6 +53,8 @@ def _are_names(names: list[str], columns: list[list[str]]) -> bool:
     """Recognise `h, r, t`, a word such as "relation", and the positions that pandas writes."""
     if names == [str(at) for at in range(len(names))]:
         return not any(label.isdecimal() for own in columns for label in own)
+    if sum(name.lower() in _VAGUE_NAMES for name in names) > 1:
+        return True
     return None not in map(role_of, names) or not _NAMES.isdisjoint(map(str.lower, names))
 
 

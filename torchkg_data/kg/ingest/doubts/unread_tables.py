@@ -8,9 +8,9 @@ from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.ingest.contents import Folder
 from torchkg_data.kg.ingest.doubts import inductive
 from torchkg_data.kg.ingest.doubts.evidence import Evidence
-from torchkg_data.kg.ingest.doubts.other_tables import OtherTable
+from torchkg_data.kg.ingest.doubts.other_tables import OtherTable, split_in
 from torchkg_data.kg.ingest.readers.split_files import suffix_pattern, visible_files
-from torchkg_data.kg.triples import SPLIT_WORDS, SPLITS
+from torchkg_data.kg.triples import SPLITS
 
 _NEGATIVES = re.compile(r"(?<![a-z])(neg|negs|negatives?|false|corrupt(ed)?)(?![a-z])")
 # Such a file may have three columns too, but it describes the graph and is no part of it.
@@ -56,7 +56,7 @@ def _others(evidence: Evidence, folder: Folder) -> Iterator[tuple[str, list[Othe
             if is_table or re.search(_OTHER_TABLES, own):
                 yield name, [OtherTable(name, folder.source.at(path), evidence)]
         # Other folders often hold other graphs, so only one that is named as a table is entered.
-        elif (is_table and "." in name) or not folder.files.get(_split_in(own) or "train"):
+        elif (is_table and "." in name) or not folder.files.get(split_in(own) or "train"):
             inside = itertools.islice(visible_files(path).items(), _MOST_NAMED)
             yield name, [OtherTable(entry, folder.source.at(at), evidence) for entry, at in inside]
 
@@ -66,7 +66,7 @@ def _entry(name: str) -> str:
 
 
 def _is_unread(name: str, tables: list[OtherTable], absent: list[str]) -> bool:
-    split = _split_in(name := name.lower())
+    split = split_in(name := name.lower())
     if split in absent and re.search(_OTHER_TABLES, name):
         return True
     # Spark names the folders of a partitioned table as "relation=r".
@@ -85,9 +85,9 @@ def _is_unread(name: str, tables: list[OtherTable], absent: list[str]) -> bool:
 
 def _refusal(folder: Folder, unread: dict[str, list[OtherTable]]) -> DataError:
     names, advice = list(unread), []
-    split = _split_in(names[0].lower()) or "train"
+    split = split_in(names[0].lower()) or "train"
     own, trains = (sorted(set(map(_entry, folder.files[s]))) for s in (split, "train"))
-    added = [name for name in names if (_split_in(name.lower()) or "train") == split]
+    added = [name for name in names if (split_in(name.lower()) or "train") == split]
     others = [s for s in SPLITS if (s == "train") != (split == "train")]
     leaks = [name for name in added if any(table.shared_with(others) for table in unread[name])]
     problem = (
@@ -107,7 +107,7 @@ def _refusal(folder: Folder, unread: dict[str, list[OtherTable]]) -> DataError:
 def _check_absent_splits(folder: Folder, absent: list[str]) -> None:
     """Refuse an OpenKE folder that lacks a split's id file, but has another file named for it."""
     for name in folder.source.listing or ():
-        split, is_data = _split_in(name.lower()), re.search(r"\.(txt|[ct]sv)(\.gz)?$", name.lower())
+        split, is_data = split_in(name.lower()), re.search(r"\.(txt|[ct]sv)(\.gz)?$", name.lower())
         if (
             split in absent
             and is_data
@@ -122,11 +122,3 @@ def _check_absent_splits(folder: Folder, absent: list[str]) -> None:
                 ),
                 Advice("To leave it out, pass {}", files={split: []}),
             )
-
-
-def _split_in(name: str) -> str | None:
-    """Return the split whose word is in a file's name."""
-    found = (
-        s for s, word in SPLIT_WORDS.items() if re.search(f"(?<![a-z])({word})(?![a-z])", name)
-    )
-    return next(found, None)

@@ -87,6 +87,8 @@ class DelimitedTable(RowTable):
         blocks = text_blocks(self.name, encoding=self._encoding, progress=progress)
         if delimiter := self._wrapped:
             blocks = (own._replace(text=_unwrapped(own.text, delimiter)) for own in blocks)
+        if self.is_edge_list:
+            blocks = (own._replace(text=_without_comments(own.text)) for own in blocks)
         return from_line(blocks, self._dialect.first_line)
 
     @cached_property
@@ -158,6 +160,10 @@ class DelimitedTable(RowTable):
             advice.append(Advice("If this line is a title, pass {}", skip_rows=number))
             advice.append(Advice("If it is a row, name its delimiter in {}", delimiter=...))
         raise DataError(f"{self.name}, line {number}: {problem}", *advice)
+
+
+def _without_comments(text: bytes) -> bytes:
+    return re.sub(b"(?m)^[#%]+( .*)?$", b"", text) if b"#" in text or b"%" in text else text
 
 
 def _unwrapped(text: bytes, delimiter: str) -> bytes:

@@ -22,7 +22,7 @@ from torchkg_data.kg.columns import (
 from torchkg_data.kg.ingest.options import DELIMITERS, LoadOptions
 from torchkg_data.kg.ingest.readers.n_triples import refuse_n_triples
 from torchkg_data.kg.ingest.roles import Roles
-from torchkg_data.kg.ingest.source import NumberedLine
+from torchkg_data.kg.ingest.source import SAMPLE_LINES, NumberedLine
 from torchkg_data.kg.ingest.table import SETTLE_THE_HEADER
 from torchkg_data.kg.triples import SPLIT_WORDS
 
@@ -117,6 +117,9 @@ def _without_comments(
 ) -> Sequence[NumberedLine]:
     """Drop the comments above a table. A label may start with # too, as a hashtag does."""
     marked = len(list(itertools.takewhile(lambda line: line[1][0] in "#%", lines)))
+    if marked == len(lines) == SAMPLE_LINES and all(_COMMENT.match(line) for _, line in lines):
+        problem = f"{path} begins with {SAMPLE_LINES} lines of comments or more, which is the limit"
+        raise DataError(problem, Advice("Give their number in {}", skip_rows=...))
     if marked in (0, len(lines)):
         return lines
     delimiter = delimiter or _delimiter(path, lines[marked:])
@@ -124,6 +127,12 @@ def _without_comments(
     for end in range(marked, 0, -1):
         line = lines[end - 1][1]
         is_apart = _COMMENT.match(line) and (width == 2 or delimiter == " ")
+        # As in `#FromNodeId ToNodeId`, words above an edge list of numbers need no space.
+        is_apart = is_apart or (
+            width == 2
+            and not re.search(r"\d", line)
+            and all(re.fullmatch(r"\S*\d\S*\W+\S*\d\S*", own) for _, own in lines[marked:])
+        )
         if is_apart or len(split_fields(line, delimiter, True)) != width:
             return lines[end:]
     return lines

@@ -37,6 +37,10 @@ _SEPARATORS = "\t,;| "
 _HEADER_WORDS = {b"id", b"ids", b"idx", b"index", b"label", b"name", b"entity", b"relation"}
 
 
+class SparseMapError(DataError):
+    """Most ids below a map's largest have no label."""
+
+
 def find_maps(folder: Source) -> Maps:
     return _find_map(folder, False), _find_map(folder, True)
 
@@ -189,6 +193,7 @@ def _read_json(source: Source) -> IdMap:
     path, encoding, _ = source.path, source.options["encoding"], source.first_stamp
     try:
         content = json.loads(b"".join(own.text for own in text_blocks(path, encoding=encoding)))
+        content = dict(enumerate(content)) if isinstance(content, list) else content
         if "labels" in content and "format" in content:
             return IdMap(os.path.basename(path), Vocabulary.load(path), source)
         is_by_label = all(isinstance(id, int) for id in content.values())
@@ -218,7 +223,7 @@ def _by_id(source: Source, rows: _Rows, place: Callable[[int], str]) -> IdMap:
         raise DataError(f"{place(row)}: the id {id} is given twice, here and on {first}")
     if size > 2 * len(ids) + 64:
         problem = f"the id {size - 1} is out of range, since there are {len(ids):,} labels"
-        raise DataError(f"{place_of(size - 1)}: {problem}")
+        raise SparseMapError(f"{place_of(size - 1)}: {problem}")
     labels, unused = to_arrow(rows.labels), []
     if size > len(ids):
         import pyarrow as pa

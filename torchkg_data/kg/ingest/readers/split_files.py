@@ -1,6 +1,7 @@
 """Finds the files of each split in a folder."""
 
 import errno
+import itertools
 import re
 from collections.abc import Iterable
 
@@ -46,11 +47,14 @@ def negatives_of(folder: Source, split: str, suffix: str) -> Files:
 
 
 def _asked_for(folder: Source, key: str) -> Files | None:
-    listing, asked = folder.listing or {}, (folder.options["files"] or {}).get(key)
-    if asked is None:
+    if (asked := (folder.options["files"] or {}).get(key)) is None:
         return None
     files: Files = {}
     for name in map(str, [asked] if isinstance(asked, str) else asked):
+        listing = folder.listing or {}
+        for above in itertools.accumulate(re.findall("[^/]+/(?=.)", name)):
+            inside = visible_files(listing[above]) if above in listing else {}
+            listing = {above + entry: at for entry, at in inside.items()}
         if name in listing and not name.endswith("/"):
             files[name] = listing[name]
         elif path := listing.get(f"{name.rstrip('/')}/"):
