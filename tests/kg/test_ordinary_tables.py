@@ -139,6 +139,11 @@ def test_rows_may_vary_in_width_if_the_columns_are_named(delimiter, order):
     assert kg.column("3").tolist() == [row[3] if row[3:] else "" for row in rows]
 
 
+def test_a_hashtag_in_a_wider_first_row_is_no_comment():
+    rows = [("#ai", "likes", "bob", "since", 2003), *ROWS]
+    assert labelled(load(lines(rows), columns=(0, 1, 2))) == [rows[0][:3], *ROWS]
+
+
 def test_a_stray_delimiter_or_a_lost_line_end_is_no_varying_width():
     with pytest.raises(tkd.DataError, match="line 2: expected 3 fields but found 4") as caught:
         load(text := "a,in,b\nParis,_Texas,in,b\n", columns=(0, 1, 2))

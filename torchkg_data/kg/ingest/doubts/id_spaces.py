@@ -1,5 +1,6 @@
 """Keeps apart the entities that a header puts in different groups, if they share a label."""
 
+import itertools
 import re
 from collections import defaultdict
 
@@ -13,12 +14,10 @@ from torchkg_data.kg.triples import ENTITIES, HEAD, TAIL, distinct_ids, in_parts
 
 
 def check(evidence: Evidence) -> None:
+    if HEAD_TYPE in evidence.first.beside or not evidence.first.header:
+        return
     _check_neo4js_groups(evidence)
-    if (
-        not evidence.first.wanted
-        and not evidence.maps[0]
-        and HEAD_TYPE not in evidence.first.beside
-    ):
+    if not evidence.first.wanted and not evidence.maps[0]:
         _check_named_ends(evidence)
 
 
@@ -28,7 +27,7 @@ def _check_named_ends(evidence: Evidence) -> None:
     names, ends = tuple(dict.fromkeys(table.header or ())), (table.header or ())[::2]
     if not table.is_edge_list and not all(name.lower().endswith("id") for name in ends):
         return
-    if not ends or any(role_of(n) is not None or not re.fullmatch(r"[^\d:]{2,}", n) for n in ends):
+    if any(role_of(n) is not None or not re.fullmatch(r"[^\d:]{2,}", n) for n in ends):
         return
     heads, _, tails = distinct_ids(evidence.tables[0].triples)
     shared = evidence.entities.labels(np.intersect1d(heads, tails))
@@ -43,12 +42,11 @@ def _check_named_ends(evidence: Evidence) -> None:
 def _check_neo4js_groups(evidence: Evidence) -> None:
     first, count = evidence.first, len(evidence.entities)
     seen: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(count, bool))
-    for table, _, triples, *_ in evidence.tables if HEAD_TYPE not in first.beside else ():
-        for end in ENTITIES if table.header else ():
-            for part in (
-                in_parts(triples) if (space := id_space(table.names[table.chosen[end]])) else ()
-            ):
-                seen[space or ""][part[:, end]] = True
+    for table, _, triples, *_ in evidence.tables:
+        spaces = [id_space(table.names[at]) for at in table.chosen]
+        for end, part in itertools.product(ENTITIES, in_parts(triples)):
+            if space := spaces[end]:
+                seen[space][part[:, end]] = True
     if seen and (start := evidence.contents.start) and start.layout and start.layout["names"]:
         # An old entity is in the group of its column, unless other tables have put it in both.
         names, old = start.layout["names"]["columns"], np.zeros((2, count), bool)
@@ -60,8 +58,8 @@ def _check_neo4js_groups(evidence: Evidence) -> None:
     if len(seen) < 2 or not (shared := np.sum(list(seen.values()), 0, np.uint16) > 1).any():
         return
     id = int(shared.argmax())
-    spaces = " and ".join(space for space, marks in seen.items() if marks[id])
-    problem = f"{first.name}: the id {evidence.entities.label(id)!r} is in the groups {spaces}"
+    groups = " and ".join(space for space, marks in seen.items() if marks[id])
+    problem = f"{first.name}: the id {evidence.entities.label(id)!r} is in the groups {groups}"
     if evidence.contents.start or any(one.table.chosen != first.chosen for one in evidence.tables):
         advice = "Give the tables one order of columns, and load them in one call, with files="
         raise DataError(f"{problem}, but would be one entity", Advice(advice))

@@ -7,7 +7,7 @@ import numpy as np
 from torchkg_data.errors import DataError
 from torchkg_data.kg.columns import role_of
 from torchkg_data.kg.ingest.doubts.evidence import Evidence
-from torchkg_data.kg.ingest.doubts.label_forms import scheme_of
+from torchkg_data.kg.ingest.doubts.label_forms import DIGITS, are_words, scheme_of
 from torchkg_data.kg.ingest.table import SETTLE_THE_HEADER
 from torchkg_data.kg.triples import RELATION, Triples, counts_of, in_parts
 
@@ -36,14 +36,16 @@ def check(evidence: Evidence) -> None:
     others = train[:_ROWS_SEEN][train[:_ROWS_SEEN, at] != first[at]]
     ends, columns = (evidence.entities.labels(own[..., ::2].T).tolist() for own in (first, others))
     names = [ends[0], *[evidence.relations.label(first[RELATION])] * (not is_edge_list), ends[1]]
-    if not len(others) or any(
-        scheme_of([end, own[0]]) not in (None, "0") for end, own in zip(ends, columns, strict=True)
-    ):
+    schemes = {scheme_of([end, *own[:1]]) for end, own in zip(ends, columns, strict=True)}
+    if not len(others) or schemes - {None, DIGITS}:  # Q42 above Q7 is a label.
         return
     if (
         _are_names(names, columns)
         or (len(others) > 2 and all(map(_differs, ends, columns)))
-        or (not all(map(scheme_of, zip(ends))) and _chance(evidence, train, is_edge_list) < _CHANCE)
+        or (
+            any(are_words([end]) for end in ends)
+            and _chance(evidence, train, is_edge_list) < _CHANCE
+        )
     ):
         problem = f"{table.place(0)}: this row may be a header, since no other row has its labels"
         raise DataError(problem, *SETTLE_THE_HEADER)

@@ -1,7 +1,6 @@
 """Reads text whose fields are separated by tabs, commas, semicolons, bars or spaces."""
 
 import csv
-import re
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -11,18 +10,23 @@ from typing import Any
 from torchkg_data._io.text import TextBlock, excerpt, from_line, text_blocks
 from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.ingest.readers.base import TableFormat
+from torchkg_data.kg.ingest.readers.comments import blanked_comments
 from torchkg_data.kg.ingest.readers.dialect import (
     DROP_QUOTES,
     KEEP_QUOTES,
     Dialect,
     detect,
-    do_vary,
-    split_fields,
-    width_of,
 )
 from torchkg_data.kg.ingest.readers.escapes import unescaped, without_mark
+from torchkg_data.kg.ingest.readers.fields import (
+    do_vary,
+    split_fields,
+    unwrapped,
+    unwrapped_sample,
+    width_of,
+)
 from torchkg_data.kg.ingest.readers.lines import RowTable
-from torchkg_data.kg.ingest.source import NumberedLine, Source
+from torchkg_data.kg.ingest.source import Source
 from torchkg_data.kg.ingest.table import Block, Table
 from torchkg_data.kg.triples import COLUMNS
 
@@ -53,7 +57,7 @@ class DelimitedTable(RowTable):
         sample, self._escapes = without_mark(source.sample)
         self._options, self._wrapped = source.options, None
         if source.options["quoted"] is None:
-            sample, self._wrapped = _unwrapped_sample(sample)
+            sample, self._wrapped = unwrapped_sample(sample)
         self._dialect = detect(source.path, sample, source.options, source.roles)
         if source.options["quoted"] is None and not self._dialect.quoted:
             self._wrapped = "\t"
@@ -86,9 +90,9 @@ class DelimitedTable(RowTable):
     def _texts(self, progress: bool) -> Iterator[TextBlock]:
         blocks = text_blocks(self.name, encoding=self._encoding, progress=progress)
         if delimiter := self._wrapped:
-            blocks = (own._replace(text=_unwrapped(own.text, delimiter)) for own in blocks)
+            blocks = (own._replace(text=unwrapped(own.text, delimiter)) for own in blocks)
         if self.is_edge_list:
-            blocks = (own._replace(text=_without_comments(own.text)) for own in blocks)
+            blocks = (own._replace(text=blanked_comments(own.text)) for own in blocks)
         return from_line(blocks, self._dialect.first_line)
 
     @cached_property
@@ -160,33 +164,6 @@ class DelimitedTable(RowTable):
             advice.append(Advice("If this line is a title, pass {}", skip_rows=number))
             advice.append(Advice("If it is a row, name its delimiter in {}", delimiter=...))
         raise DataError(f"{self.name}, line {number}: {problem}", *advice)
-
-
-def _without_comments(text: bytes) -> bytes:
-    return re.sub(b"(?m)^[#%]+( .*)?$", b"", text) if b"#" in text or b"%" in text else text
-
-
-def _unwrapped(text: bytes, delimiter: str) -> bytes:
-    """Drop the quotes around whole lines, which a spreadsheet adds if a row is all in one cell."""
-    if b'"\n' not in text:
-        return text
-
-    def bare(line: re.Match[bytes]) -> bytes:
-        is_row = delimiter.encode() in line[1] and b'"' not in line[1].replace(b'""', b"")
-        return line[1].replace(b'""', b'"') if is_row else line[0]
-
-    return re.sub(b'(?m)^"(.*)"$', bare, text)
-
-
-def _unwrapped_sample(lines: list[NumberedLine]) -> tuple[list[NumberedLine], str | None]:
-    """Also return the delimiter within such lines. Only a tab shows it if some lines are bare."""
-    if not any(line.endswith('"') for _, line in lines):
-        return lines, None
-    for delimiter in "\t,;":
-        bare = [(n, _unwrapped(f"{line}\n".encode(), delimiter).decode()[:-1]) for n, line in lines]
-        if (any if delimiter == "\t" else all)(map(tuple.__ne__, lines, bare)):
-            return bare, delimiter
-    return lines, None
 
 
 def _parse_regular(text: bytes, dialect: Dialect, others: Sequence[int]) -> Block | None:

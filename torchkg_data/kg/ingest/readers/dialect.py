@@ -1,12 +1,10 @@
 """Works out how delimited text is written: its delimiter, quotes, header and columns."""
 
-import csv
-import functools
 import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from torchkg_data._io.text import excerpt
 from torchkg_data.errors import Advice, DataError
@@ -20,15 +18,16 @@ from torchkg_data.kg.columns import (
     unnamed_columns,
 )
 from torchkg_data.kg.ingest.options import DELIMITERS, LoadOptions
+from torchkg_data.kg.ingest.readers.comments import COMMENT, below_comments
+from torchkg_data.kg.ingest.readers.fields import do_vary, split_fields, width_of
 from torchkg_data.kg.ingest.readers.n_triples import refuse_n_triples
 from torchkg_data.kg.ingest.roles import Roles
-from torchkg_data.kg.ingest.source import SAMPLE_LINES, NumberedLine
+from torchkg_data.kg.ingest.source import NumberedLine
 from torchkg_data.kg.ingest.table import SETTLE_THE_HEADER
 from torchkg_data.kg.triples import SPLIT_WORDS
 
 _MAX_TITLE_LINES = 20
 _SPLIT = re.compile("|".join(SPLIT_WORDS.values()), re.IGNORECASE)
-_COMMENT = re.compile("[#%]+( |$)")
 KEEP_QUOTES = Advice("If quotes are part of the labels, pass {}", quoted=False)
 DROP_QUOTES = Advice("If quotes enclose fields, pass {}", quoted=True)
 
@@ -43,37 +42,6 @@ class Dialect(NamedTuple):
     names: tuple[str, ...]  # The names of all the columns, if there is a header.
     beside: dict[str | int, int]  # The position of the column in each other role.
     roles: Roles  # These are the roles that were asked of this table.
-
-
-@functools.cache
-def _csv_settings(delimiter: str, strict: bool) -> Any:
-    return csv.reader((), delimiter=delimiter, skipinitialspace=True, strict=strict).dialect
-
-
-def split_fields(
-    line: str, delimiter: str, quoted: bool, following: Iterator[str] | None = None
-) -> list[str]:
-    """Split a row, and drop each field's outer spaces and the empty fields at the end.
-
-    With `following` lines, a quoted field may run on into them, and a bad quote raises csv.Error.
-    """
-    if quoted and '"' in line:
-        # A strict reader would refuse a space after the closing quote.
-        first = line.rstrip(" ") if line[-1] == " " and line.count('"') % 2 == 0 else line
-        strict = following is not None
-        lines = itertools.chain([first + "\n" * strict], following or ())
-        try:
-            fields = next(csv.reader(lines, _csv_settings(delimiter, strict)))
-        except csv.Error:
-            if strict:
-                raise
-            return split_fields(line, delimiter, False)
-    else:
-        fields = list(filter(None, line.split(" "))) if delimiter == " " else line.split(delimiter)
-    fields = [field.strip(" ") for field in fields]
-    while fields and not fields[-1]:
-        fields.pop()
-    return fields
 
 
 def detect(path: str, lines: Sequence[NumberedLine], options: LoadOptions, roles: Roles) -> Dialect:
@@ -98,44 +66,12 @@ def detect(path: str, lines: Sequence[NumberedLine], options: LoadOptions, roles
                     dialect := _with_header(path, lines[: at + 1], candidate, options, roles)
                 ):
                     return dialect
-    lines = _without_comments(path, lines, delimiter)
+    lines = below_comments(path, lines, lambda rows: delimiter or _delimiter(path, rows))
     return _without_known_header(path, lines, delimiter or _delimiter(path, lines), options, roles)
 
 
 def _outside_quotes(line: str, delimiter: str) -> int:
     return sum(part.count(delimiter) for part in line.split('"')[::2])
-
-
-def width_of(line: str, delimiter: str, quoted: bool) -> int:
-    """Count a row's fields, with the empty ones at its end."""
-    empty = 0 if delimiter == " " else len(line) - len(line.rstrip(delimiter))
-    return len(split_fields(line, delimiter, quoted)) + empty
-
-
-def _without_comments(
-    path: str, lines: Sequence[NumberedLine], delimiter: str | None
-) -> Sequence[NumberedLine]:
-    """Drop the comments above a table. A label may start with # too, as a hashtag does."""
-    marked = len(list(itertools.takewhile(lambda line: line[1][0] in "#%", lines)))
-    if marked == len(lines) == SAMPLE_LINES and all(_COMMENT.match(line) for _, line in lines):
-        problem = f"{path} begins with {SAMPLE_LINES} lines of comments or more, which is the limit"
-        raise DataError(problem, Advice("Give their number in {}", skip_rows=...))
-    if marked in (0, len(lines)):
-        return lines
-    delimiter = delimiter or _delimiter(path, lines[marked:])
-    width = len(split_fields(lines[marked][1], delimiter, True))
-    for end in range(marked, 0, -1):
-        line = lines[end - 1][1]
-        is_apart = _COMMENT.match(line) and (width == 2 or delimiter == " ")
-        # As in `#FromNodeId ToNodeId`, words above an edge list of numbers need no space.
-        is_apart = is_apart or (
-            width == 2
-            and not re.search(r"\d", line)
-            and all(re.fullmatch(r"\S*\d\S*\W+\S*\d\S*", own) for _, own in lines[marked:])
-        )
-        if is_apart or len(split_fields(line, delimiter, True)) != width:
-            return lines[end:]
-    return lines
 
 
 def _without_known_header(
@@ -149,28 +85,9 @@ def _without_known_header(
     def rows() -> Iterator[list[str]]:
         return (split_fields(text, delimiter, quoted) for _, text in lines)
 
-    is_numbered = (
-        re.fullmatch(r"[-+.\de]*\d", row[-1]) for row in itertools.islice(rows(), 1, 9) if row
-    )
-    if roles.columns is None and options["header"] is not False and lines[1:] and all(is_numbered):
-        refuse_scores(place, fields)
-    # Above e7 or node_7, e1 and node_1 are labels.
-    below = {re.sub(r"\d+", "0", field) for row in itertools.islice(rows(), 1, 3) for field in row}
-    unlike = (
-        field
-        for field in fields
-        if not field[-1:].isdigit() or re.sub(r"\d+", "0", field) not in below
-    )
-    known = {role_of(field) for field in unlike if len(field) > 1} - {None}
-    if options["header"] is None and [*map(role_of, fields)] == [0, 2] and len(known) == 2:
-        options = options | {"header": True}
-    if options["header"] is None and len(known) >= 2:
-        raise DataError(
-            f"{place}: {excerpt(line)} looks like a header, but its names are not all known",
-            *advice_on_names(fields),
-            Advice("If the columns are in just that order, pass {}", header=True),
-            SETTLE_THE_HEADER[1],
-        )
+    options = options | {
+        "header": _has_header(place, line, list(itertools.islice(rows(), 9)), options, roles)
+    }
     empty = width_of(line, delimiter, quoted) - len(fields)
     roles = roles.fitted(fields if options["header"] else range(len(fields)), empty)
     least = len(roles.columns) if roles.columns else 3
@@ -191,6 +108,29 @@ def _without_known_header(
     columns = unnamed_columns(place, width, wanted, f"in {excerpt(line)}", taken)
     header, first = tuple(names[at] for at in columns if names), number + bool(options["header"])
     return Dialect(delimiter, quoted, width, columns, first, header or None, names, beside, roles)
+
+
+def _has_header(
+    place: str, line: str, rows: list[list[str]], options: LoadOptions, roles: Roles
+) -> bool | None:
+    """Judge a first `line` that does not name all of the triple. None leaves it to the doubts."""
+    fields, header = rows[0], options["header"]
+    are_numbers = [re.fullmatch(r"[-+.\de]*\d", row[-1]) for row in rows[1:9] if row]
+    if roles.columns is None and header is not False and are_numbers and all(are_numbers):
+        refuse_scores(place, fields)
+    # Above e7 or node_7, e1 and node_1 are labels.
+    below = {re.sub(r"\d+", "0", field) for row in rows[1:3] for field in row}
+    names = (f for f in fields if not f[-1:].isdigit() or re.sub(r"\d+", "0", f) not in below)
+    if header is not None or len({role_of(name) for name in names if name[1:]} - {None}) < 2:
+        return header
+    if [*map(role_of, fields)] == [0, 2]:
+        return True
+    raise DataError(
+        f"{place}: {excerpt(line)} looks like a header, but its names are not all known",
+        *advice_on_names(fields),
+        Advice("If the columns are in just that order, pass {}", header=True),
+        SETTLE_THE_HEADER[1],
+    )
 
 
 def _width(
@@ -215,11 +155,6 @@ def _width(
     return max(width, least, *asked)
 
 
-def do_vary(widths: Counter[int]) -> bool:
-    """Tell whether so many rows have an unusual width that it is no slip."""
-    return 100 * max(widths.values()) < 99 * widths.total()
-
-
 def _with_header(
     path: str, lines: Sequence[NumberedLine], delimiter: str, options: LoadOptions, roles: Roles
 ) -> Dialect | None:
@@ -232,7 +167,7 @@ def _with_header(
     for above, text in lines[:-1]:
         filled = sum(map(bool, split_fields(text, delimiter, True)))
         is_row = filled in (3, len(names)) or (filled > 3 and delimiter != " ")
-        if is_row and not _COMMENT.match(text):
+        if is_row and not COMMENT.match(text):
             raise DataError(
                 f"{place}: this looks like a header, but line {above} above it looks like data",
                 Advice("To start at this line, pass {}", skip_rows=number - 1),
