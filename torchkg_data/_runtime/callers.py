@@ -6,7 +6,7 @@ A test in test_mistakes.py, test_frameworks.py or text/ fails if one of these ch
 import sys
 import traceback
 
-from torch.utils.data import ConcatDataset, default_collate
+from torch.utils.data import ConcatDataset, Subset, default_collate
 
 
 def caller_stacks_batches() -> bool:
@@ -44,6 +44,9 @@ def lightning_is_overfitting() -> bool:
 def position_in_concatenation() -> int | None:
     """Return the position that a ConcatDataset was asked for, if one has called the asker."""
     frame, position = sys._getframe(1).f_back, None
-    while frame and frame.f_code is ConcatDataset.__getitem__.__code__:
-        position, frame = int(frame.f_locals["idx"]), frame.f_back
+    joins, picks = ConcatDataset.__getitem__.__code__, Subset.__getitem__.__code__
+    while frame and (frame.f_code is joins or frame.f_code is picks):
+        if frame.f_code is joins:
+            position = int(frame.f_locals["idx"])
+        frame = frame.f_back
     return position

@@ -10,7 +10,8 @@ from torch.utils._pytree import register_pytree_node, tree_map
 class AnnotatedBatch(dict[str, Any]):
     """A dict whose `notes` are no key, so that `model(**batch)` never gets them.
 
-    The notes follow the batch out of a worker and to a device. A dict that is built anew has none.
+    The notes follow the batch out of a worker, to a device, and through `copy` and `|`. A dict that
+    is built anew has none.
     """
 
     notes: Mapping[str, Any] = {}
@@ -18,6 +19,12 @@ class AnnotatedBatch(dict[str, Any]):
     def to(self, *arguments: Any, **options: Any) -> Any:
         """Move the tensors. Lightning and Accelerate call this instead of building a new dict."""
         return tree_map(lambda v: v.to(*arguments, **options) if hasattr(v, "to") else v, self)
+
+    def copy(self) -> "AnnotatedBatch":
+        return annotated(self, self.notes)
+
+    def __or__(self, other: Any) -> Any:
+        return annotated({**self, **other}, self.notes)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         # torch.save uses protocol 2, and torch.load refuses any class that it does not know.
