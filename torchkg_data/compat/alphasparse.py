@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from torchkg_data._io.opening import PathLike
+from torchkg_data.errors import Advice
 from torchkg_data.measurements.appending import append, log_path
 from torchkg_data.measurements.owner import Owner
-from torchkg_data.measurements.rows import checked_name, checked_numbers, checked_pairs
+from torchkg_data.measurements.rows import checked_numbers, checked_pairs, writable_name
 
 NONE_TEMPLATE = "NONE_TEMPLATE"
 NULL_DATA_SET_COLLECTOR = None
@@ -51,7 +52,7 @@ class MachineLearningDataSetItem:
         all_param: Iterable[float],
         type_of_template: Any = NONE_TEMPLATE,
     ) -> None:
-        template = checked_name(type_of_template)
+        template = writable_name(type_of_template)
         self._names = (
             *checked_pairs(dense_nodes, dense_strategies),
             *checked_pairs(compressed_nodes, compressed_strategies),
@@ -134,11 +135,13 @@ class MachineLearningDataSetCollector:
         if self._path:
             item.append_item_to_file(self._path)
         else:
-            self._owner.warn_elsewhere("file_name")
+            self._owner.refuse_elsewhere(Advice("Give it a log to share, with {}", file_name=...))
         self.add_item_to_dataset(item)
 
     def add_item_to_dataset(self, *arguments: Any, **named: Any) -> None:
         """Keep a row in memory only. Give an item, or the arguments of an item."""
+        if not self._path:
+            self._owner.refuse_elsewhere(Advice("Call the item's append_item_to_file instead"))
         given = [*arguments, *named.values()]
         is_item = len(given) == 1 and isinstance(given[0], MachineLearningDataSetItem)
         self._items.append(given[0] if is_item else MachineLearningDataSetItem(*arguments, **named))

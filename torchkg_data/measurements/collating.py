@@ -4,9 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.measurements.rows import checked_numbers, checked_structure
 from torchkg_data.measurements.table import MeasurementTable, encoder_of
 from torchkg_data.measurements.trials import Trial
@@ -44,14 +46,19 @@ class MeasurementCollator:
         spelt = [
             [self.names[n] for n in names] + [0] * (longest - len(names)) for names in distinct
         ]
-        counts = torch.tensor([len(trial.params) for trial in trials])
+        counts = np.array([len(trial.params) for trial in trials])
         rows = [(*t.params, *[0.0] * (width - len(t.params)), t.performance) for t in trials]
-        numbers = torch.tensor(rows, dtype=self.dtype)
+        numbers = torch.tensor(rows, dtype=self.dtype, device="cpu")
+        if (overflows := numbers.isinf()).any():
+            row, column = overflows.nonzero()[0].tolist()
+            problem = f"{rows[row][column]} in {trials[row]} is too large for {self.dtype}"
+            raise DataError(problem, Advice("Give the collator {}", dtype=torch.float64))
+        names = np.array(spelt, np.int64)[[distinct[tuple(trial.structure)] for trial in trials]]
         return {
-            "structure": torch.tensor(ids, dtype=torch.int64),
-            "names": torch.tensor(spelt)[[distinct[tuple(trial.structure)] for trial in trials]],
+            "structure": torch.from_numpy(np.array(ids, np.int64)),
+            "names": torch.from_numpy(names),
             "params": numbers[:, :-1].contiguous(),
-            "mask": torch.arange(width) < counts[:, None],
+            "mask": torch.from_numpy(np.arange(width) < counts[:, None]),
             "performance": numbers[:, -1].contiguous(),
         }
 

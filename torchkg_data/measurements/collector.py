@@ -18,7 +18,7 @@ from torchkg_data.measurements.appending import append, log_path
 from torchkg_data.measurements.own_rows import OwnRows
 from torchkg_data.measurements.owner import Owner
 from torchkg_data.measurements.reading import LogReader
-from torchkg_data.measurements.rows import Structure, checked_name, checked_numbers, checked_pairs
+from torchkg_data.measurements.rows import Structure, checked_numbers, checked_pairs, writable_name
 from torchkg_data.measurements.table import MeasurementTable, table_of
 
 # A collector with a log keeps this many rows in the memory, and reads later ones back from the log.
@@ -71,7 +71,8 @@ class MeasurementCollector:
     collector. To pass on a worker thread's stages, run work with `contextvars.copy_context().run`.
 
     Args:
-        path: The log, a local file that processes may share. Without it, trials stay in memory.
+        path: The log, a local file that processes may share. Without it, trials stay in memory,
+            and no other process may record any.
 
     Examples:
         >>> with MeasurementCollector() as log, log.stage(["TILE"], ["EVEN"], [32]):
@@ -133,14 +134,17 @@ class MeasurementCollector:
         """
         if not self._enabled:
             return
+        if not self.path:
+            self._owner.refuse_elsewhere(Advice("Give it a log to share, with {}", path=...))
         stages = self._open_stages()
         in_worker = threading.get_ident() != self._home_thread
         if in_worker and not _WITHIN.get() and len(stages) < len(self._stages):
-            warn(
-                "this trial is recorded without the stages that another worker thread has open. If "
-                "it belongs within them, run it with contextvars.copy_context().run"
+            raise DataError(
+                "another worker thread has stages open, and this trial may belong within them. If "
+                "it does, run it with contextvars.copy_context().run. If it does not, record it "
+                "within an empty stage, `with log.stage([], [])`"
             )
-        names = (*(name for stage in stages for name in stage.names), checked_name(template))
+        names = (*(name for stage in stages for name in stage.names), writable_name(template))
         outer = (value for stage in stages for value in stage.params)
         values = (*outer, *checked_numbers(params), *checked_numbers([performance]))
         if self.path and not self._has_all_widths and names not in self._widths:
@@ -159,8 +163,6 @@ class MeasurementCollector:
                 if is_new:
                     self._widths.pop(names, None)
                 raise
-        else:
-            self._owner.warn_elsewhere("path")
         if is_kept:
             self._rows.append((names, values))
 

@@ -1,10 +1,10 @@
-"""Notices a trial that a worker process records where its parent will never see it."""
+"""Refuses a trial that a worker process records where its parent will never see it."""
 
 import multiprocessing
 import os
 from typing import Any
 
-from torchkg_data.errors import Advice, warn
+from torchkg_data.errors import Advice, DataError
 
 
 def _process() -> tuple[int, bool]:
@@ -19,15 +19,14 @@ class Owner:
         # A collector that a later run restores from a pickle belongs to that run.
         self._process = process if process and multiprocessing.parent_process() else _process()
 
-    def warn_elsewhere(self, argument: str) -> None:
-        """Warn in any other process. `argument` is the one that gives the collector a file."""
+    def refuse_elsewhere(self, advice: Advice) -> None:
+        """Raise a DataError in any other process."""
         if _process() != self._process:
             problem = (
-                "another process made this collector, and will not see the trials that this "
-                "process records in its copy"
+                "another process made this collector, which has no log, and will not see the "
+                "trials that this process records in its copy"
             )
-            advice = Advice("Give the collector a log to share, with {}", **{argument: ...})
-            warn(problem, advice)
+            raise DataError(problem, advice)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Owner, (self._process,)

@@ -31,9 +31,18 @@ def checked_name(value: Any) -> str:
         raise ValueError(f"the name {name!r} is empty, or starts or ends with a space")
     if reads_as_number(name):
         raise ValueError(f"the name {name!r} reads as a number")
-    if name.startswith(("=", "@")):
-        raise ValueError(f"the name {name!r} would be a formula in a spreadsheet")
     return str(name)
+
+
+def writable_name(value: Any) -> str:
+    """Check a name for a new row. A log that exists may hold names that this function refuses."""
+    name = checked_name(value)
+    if (plain := unicodedata.normalize("NFKC", name))[0] in "=@+-" and plain not in ("+", "-"):
+        raise ValueError(
+            f"the name {name!r} would be a formula in a spreadsheet. Start it with another "
+            f"character, as in {'_' + name!r}"
+        )
+    return name
 
 
 def _is_list(values: Any) -> bool:
@@ -46,7 +55,7 @@ def checked_pairs(nodes: Iterable[Any], strategies: Iterable[Any]) -> Structure:
     """Return the checked names in turns: node, strategy, node, strategy and so on."""
     if not (_is_list(nodes) and _is_list(strategies)):
         raise TypeError("nodes and strategies must be lists of names")
-    nodes, strategies = list(map(checked_name, nodes)), list(map(checked_name, strategies))
+    nodes, strategies = list(map(writable_name, nodes)), list(map(writable_name, strategies))
     if len(nodes) != len(strategies):
         raise ValueError(f"there are {len(nodes)} nodes but {len(strategies)} strategies")
     return tuple(name for pair in zip(nodes, strategies, strict=True) for name in pair)

@@ -10,18 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 from torch.utils.data import Dataset
 
-from torchkg_data._io.opening import PathLike, files_in, location, matches
+from torchkg_data._io.opening import PathLike, location
 from torchkg_data._io.report import Summary
 from torchkg_data._migrations import table_state
 from torchkg_data._runtime.arguments import choice, flag
-from torchkg_data.errors import warn
 from torchkg_data.loading.holding_out import split_rows
+from torchkg_data.measurements.locating import logs_at
 from torchkg_data.measurements.numbering import Encoder, Numbering, rows_of
 from torchkg_data.measurements.reading import LogReader
 from torchkg_data.measurements.rows import Structure, checked_numbers
 from torchkg_data.measurements.trials import Floats, Trial, Trials, best_rows
-
-_NO_LOGS = ("/", ".lock", ".json", ".md")
 
 
 class MeasurementTable(Dataset[Trial]):
@@ -74,7 +72,7 @@ class MeasurementTable(Dataset[Trial]):
         given = [paths] if isinstance(paths, (str, os.PathLike)) else list(paths)
         if not given:
             raise FileNotFoundError("the list of paths is empty")
-        logs, sizes = [file for name in given for file in _logs_at(location(name))], []
+        logs, sizes = [file for name in given for file in logs_at(location(name), encoding)], []
         for path in logs:
             first = len(reader.parts)
             reader.read(path, progress)
@@ -207,18 +205,6 @@ def _numbering_of(like: Any) -> Numbering:
     return (
         like._encoder.numbering if isinstance(like, MeasurementTable) else Numbering.restored(like)
     )
-
-
-def _logs_at(path: str) -> list[str]:
-    if (listing := files_in(path)) is None:
-        return matches(path)
-    names = [name for name in listing if not name.startswith((".", "_"))]
-    if folders := [name for name in names if name.endswith("/")]:
-        warn(f"the subfolder {folders[0]} of {path} is not read. A glob with ** reads subfolders")
-    logs = [listing[name] for name in names if not name.lower().endswith(_NO_LOGS)]
-    if not logs:
-        raise FileNotFoundError(f"the folder {path} holds no log")
-    return logs
 
 
 def table_of(

@@ -39,7 +39,7 @@ class Trials(Dataset[tuple[Tensor, Tensor]]):
         return len(self._numbers)
 
     def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
-        row = torch.tensor(self._numbers[operator.index(index)])
+        row = torch.tensor(self._numbers[operator.index(index)], device="cpu")
         return row[:-1], row[-1]
 
     def arrays(self) -> tuple[Floats, Floats]:
