@@ -87,7 +87,7 @@ def main():
             optimiser.step()
 
     model.eval()
-    scores, parses = tkd.AttachmentScores(subtypes=False), []
+    scores, parses = tkd.AttachmentScores(), []
     for batch in tkd.DependencyDataset(test, collate, max_tokens=2000):
         with torch.no_grad():
             words, arc_scores = model(batch)

@@ -205,7 +205,7 @@ def test_the_index_of_joined_banks_is_the_position_in_the_whole():
     assert sorted(batch["index"].tolist()) == [0, 2, 3, 4]
     [batch] = tkd.DependencyDataset(Subset(first, [2]), collate, 9)
     assert batch["index"].tolist() == [2]
-    with pytest.warns(tkd.DataWarning, match=r"collide.*Treebank\(\[\*first, \*second\]\)"):
+    with pytest.raises(tkd.DataError, match=r"collide.*Treebank\(\[\*first, \*second\]\)"):
         collate([*first, *second])
     nested = first + second + first
     for size in (1, 20):

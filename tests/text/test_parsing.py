@@ -68,7 +68,7 @@ def test_an_unseen_tag_is_refused_or_replaced_and_accuracy_counts_words(bank):
     assert make(unknown_tag={"upos": -100})(bank)["upos"].tolist() == [[-100, 0, 1, -100]]
     batch = make(unknown_tag="X")(bank)
     scores = tkd.AttachmentScores().update(batch, batch["arcs"], tags={"upos": [[0, 0, 0, 2]]})
-    assert scores.compute() == {"uas": 1, "upos": 2 / 3}
+    assert scores.compute() == {"uas": 1, "upos": 1 / 3}  # The file says PART, and not X.
 
 
 def test_saved_tags_leave_all_else_alone(bank, tmp_path):

@@ -17,10 +17,10 @@ SENTENCE = (["a", "b", "c"], [0, 1, 1], ["root", "nmod:poss", "nmod"])
 PREDICTED = [[-100, 77, 2, 9]]
 
 
-def test_without_subtypes_the_scores_are_the_official_scorers(files, tmp_path):
+def test_by_default_the_scores_are_the_official_scorers(files, tmp_path):
     bank = tkd.Treebank.load(files["UD_English-EWT/en_ewt-ud-dev"])[:500]
     collate = tkd.DependencyCollator(tokenizer("bert-base-cased"), bank.rels)
-    official, whole = tkd.AttachmentScores(subtypes=False), tkd.AttachmentScores()
+    official, whole = tkd.AttachmentScores(), tkd.AttachmentScores(subtypes=True)
     heads, rels = [None] * len(bank), [None] * len(bank)
     for batch in tkd.DependencyDataset(bank, collate, 50):
         arcs, ids = batch["arcs"].clone(), batch["rels"].clone()

@@ -5,6 +5,7 @@ from typing import TypedDict
 from torch import Tensor
 
 IGNORED = -100  # This is the target that torch's losses leave out.
+NO_MATCH = -1  # This marks an unknown label that no prediction can match.
 
 
 class _Extras(TypedDict, total=False):
@@ -15,7 +16,14 @@ class _Extras(TypedDict, total=False):
     xpos: Tensor
     feats: Tensor
     lemma: Tensor
-    repeated: Tensor  # bool [B], with mark_repeats=True
+    # [B, W + 1], with unknown_rel: -100 at a known relation. An unknown one has the id of a known
+    # relation of its universal type, or else -1.
+    unknown_rels: Tensor
+    unknown_upos: Tensor  # [B, W + 1], with unknown_tag: -1 at an unknown tag, and otherwise -100
+    unknown_xpos: Tensor
+    unknown_feats: Tensor
+    unknown_lemma: Tensor
+    repeated: Tensor  # bool [B], with several ranks or with mark_repeats=True
 
 
 class DependencyBatch(_Extras):

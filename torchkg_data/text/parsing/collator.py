@@ -15,14 +15,13 @@ from torchkg_data._runtime.arguments import choice, flag, integer
 from torchkg_data._runtime.options import Default, unpacks_options
 from torchkg_data.errors import DataError, warn
 from torchkg_data.loading.annotated_batch import annotated
-from torchkg_data.text.label_ids import Labels, checked_ids
+from torchkg_data.text.label_ids import Labels
 from torchkg_data.text.parsing.batch import IGNORED, DependencyBatch
 from torchkg_data.text.parsing.decoding import Parse, decode
-from torchkg_data.text.parsing.tag_ids import fallback_id, tag_ids
+from torchkg_data.text.parsing.targets import Target, tag_targets
 from torchkg_data.text.tokens._packing import pad_rows, round_up, windows_of
 from torchkg_data.text.tokens.tokenizer import Slot, Tokenizer
 from torchkg_data.text.tokens.windows import word_windows
-from torchkg_data.text.treebank.columns import UNANNOTATED
 from torchkg_data.text.treebank.sentence import Sentence, bank_of, describe, punctuation
 
 _TOKEN_KEYS = ("input_ids", "token_type_ids", "attention_mask", "word_ids")
@@ -46,7 +45,8 @@ class DependencyOptions(TypedDict, total=False):
 
     Attributes:
         unknown_rel: The label or the id for a relation that is not in `rels`. By default, such a
-            relation raises a `DataError`.
+            relation raises a `DataError`. The option adds `unknown_rels`, by which
+            `AttachmentScores` scores against the file's own relations.
         unknown_tag: As `unknown_rel`, for all tags, or in a dict for each kind.
         max_length: The most subwords, special tokens included. By default, the model's limit.
         too_long: "raise" refuses a longer sentence. "drop" leaves it out, warns, and counts it in
@@ -83,9 +83,9 @@ class DependencyCollator:
         tags: Mapping[str, Labels] | None = None,
         **options: Unpack[DependencyOptions],
     ) -> None:
-        self.rels = checked_ids(rels)
-        self._unknown = fallback_id("unknown_rel", options["unknown_rel"], self.rels)
-        self._tags = tag_ids(tags, options["unknown_tag"])
+        relations = Target("rels", rels, options["unknown_rel"])
+        self.rels = relations.ids
+        self._targets = (relations, *tag_targets(tags, options["unknown_tag"]))
         too_long = choice("too_long", options["too_long"], ("raise", "drop", "window"))
         self._drops, self._has_windows = too_long == "drop", too_long == "window"
         multiple, max_length = options["pad_to_multiple_of"], options["max_length"]
@@ -105,20 +105,29 @@ class DependencyCollator:
         at = [slot.id for slot in layout].index(None)
         self._before, self._type, self._after = layout[:at], layout[at].type, layout[at + 1 :]
         self._token_fills = (tokenizer.pad_token_id or 0, tokenizer.pad_token_type_id, 0, 0)
-        fills = {"word_starts": 0, "arcs": IGNORED, "rels": IGNORED, "word_mask": False}
-        fills |= {"punct_mask": False} if flag("punct_mask", options["punct_mask"]) else {}
-        fills |= {"word_rows": 0} if self._has_windows else {}
-        fills |= {tag.name: IGNORED for tag in self._tags}
-        self._word_keys, self._word_fills = tuple(fills), tuple(fills.values())
+        self._marks_punctuation = flag("punct_mask", options["punct_mask"])
+        self._choose_word_keys()
         if self._has_windows and self._room < 1:
             raise ValueError(f"max_length={self.max_length} leaves no room for a word in a window")
 
+    def _choose_word_keys(self) -> None:
+        """A dataset's fingerprint covers the first three keys, and the tags, which come last."""
+        fills = {"word_starts": 0, "arcs": IGNORED, "rels": IGNORED, "word_mask": False}
+        fills |= {"punct_mask": False} if self._marks_punctuation else {}
+        fills |= {"word_rows": 0} if self._has_windows else {}
+        fills |= {f"unknown_{t.name}": IGNORED for t in self._targets if t.unknown is not None}
+        fills |= dict.fromkeys(self.tags, IGNORED)
+        self._word_keys, self._word_fills = tuple(fills), tuple(fills.values())
+
     def __call__(self, sentences: Sequence[Sequence[Any]]) -> DependencyBatch:
         sentences = list(sentences)
-        if len(set(map(bank_of, sentences)) - {None}) > 1:
-            warn(
-                "a batch holds sentences of several treebanks, so their index values collide. Join "
-                "the banks with Treebank([*first, *second]), or batch them with DependencyDataset"
+        placed = {bank_of(s): s for s in sentences if isinstance(s, Sentence) and s.position >= 0}
+        if len(placed) > 1:
+            first, second, *_ = map(describe, placed.values())
+            raise DataError(
+                f"{first} and {second} are of different treebanks, so index values would collide. "
+                "Join the banks with Treebank([*first, *second]), or batch them with "
+                "DependencyDataset"
             )
         encoded = encode(self, sentences)
         self.num_dropped += encoded.dropped
@@ -143,7 +152,7 @@ class DependencyCollator:
     @property
     def tags(self) -> dict[str, dict[str, int]]:
         """The id of each label, for each kind of tag."""
-        return {tag.name: tag.ids for tag in self._tags}
+        return {tag.name: tag.ids for tag in self._targets[1:]}
 
     @property
     def _room(self) -> int:
@@ -200,23 +209,14 @@ class DependencyCollator:
             tokens, starts = self._window(pieces, range(len(pieces)))
             windows = [tokens]
         arcs = [IGNORED, *(IGNORED if head is None else head for head in sentence.heads)]
-        rels = [IGNORED, *(self._rel_id(rel, sentence) for rel in sentence.rels)]
-        words = [starts, arcs, rels, [0] + [1] * len(sentence.words)]
-        if "punct_mask" in self._word_keys:
+        ids, marks = zip(*(target.of(sentence) for target in self._targets), strict=True)
+        words = [starts, arcs, ids[0], [0] + [1] * len(sentence.words)]
+        if self._marks_punctuation:
             words.append([0, *punctuation(sentence)])
         if self._has_windows:
             words.append([0, *rows])
-        return windows, words + [[IGNORED, *tag.of(sentence)] for tag in self._tags]
-
-    def _rel_id(self, rel: str | None, sentence: Sentence) -> int:
-        if rel is None or rel == UNANNOTATED:
-            return IGNORED
-        if (id := self.rels.get(rel, self._unknown)) is None:
-            raise DataError(
-                f"{describe(sentence)} has the relation {rel!r}, which is not in rels. Add it, or "
-                "give the collator an unknown_rel to use in its place"
-            )
-        return id
+        words += (own for own, t in zip(marks, self._targets, strict=True) if t.unknown is not None)
+        return windows, [*words, *ids[1:]]
 
     def __repr__(self) -> str:
         return f"DependencyCollator({self._tokenizer.copy.name_or_path!r}, {len(self.rels)} rels)"
@@ -225,9 +225,11 @@ class DependencyCollator:
 def lenient_copy(collate: DependencyCollator) -> DependencyCollator:
     """Return a copy that accepts any relation or tag, to predict or to let a subclass rename it."""
     lenient = copy.copy(collate)
-    if lenient._unknown is None:
-        lenient._unknown = IGNORED
-    lenient._tags = tuple(tag._replace(unknown=IGNORED) for tag in collate._tags)
+    lenient._targets = tuple(
+        Target(own.name, own.ids, IGNORED) if own.unknown is None or own.name != "rels" else own
+        for own in collate._targets
+    )
+    lenient._choose_word_keys()
     return lenient
 
 

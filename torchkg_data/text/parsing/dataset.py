@@ -6,12 +6,16 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from torch.utils.data import ConcatDataset, Dataset
 from typing_extensions import Unpack
 
 from torchkg_data._runtime.options import unpacks_options
 from torchkg_data._runtime.progress import progress_bar
+from torchkg_data.loading.annotated_batch import annotated
 from torchkg_data.loading.options import BatchOptions
+from torchkg_data.loading.plan import BatchKey
+from torchkg_data.loading.prefetching import Prefetcher
 from torchkg_data.text.parsing.batch import DependencyBatch
 from torchkg_data.text.parsing.collator import (
     DependencyCollator,
@@ -28,6 +32,9 @@ from torchkg_data.text.treebank.sentence import Sentence, bank_of, moved
 class DependencyDataset(BucketedDataset[DependencyBatch]):
     """A treebank as `DependencyBatch`es, each of which holds sentences of similar length.
 
+    Here `mark_repeats` is on by default if there are several ranks, so that each sentence is scored
+    and decoded once.
+
     Args:
         bank: The treebank, which is tokenised once, or another map-style dataset of sentences. If
             it joins several treebanks, a batch's `index` is the position in that dataset.
@@ -39,7 +46,7 @@ class DependencyDataset(BucketedDataset[DependencyBatch]):
         progress: Show a progress bar if tokenising takes a while.
     """
 
-    @unpacks_options()
+    @unpacks_options(mark_repeats=None)
     def __init__(
         self,
         bank: Dataset[Sentence] | Sequence[Sequence[Any]],
@@ -57,6 +64,9 @@ class DependencyDataset(BucketedDataset[DependencyBatch]):
             raise TypeError(f"bank must be a Treebank or a list, not {type(bank).__name__}")
         if not isinstance(collate, DependencyCollator):
             raise TypeError(f"collate must be a DependencyCollator, not {type(collate).__name__}")
+        self._marks_among_ranks = options["mark_repeats"] is None
+        if self._marks_among_ranks:
+            options["mark_repeats"] = False
         super().__init__(batch_size, max_tokens, options)
         self._collate = collate
         self._encode(bank, progress)
@@ -70,7 +80,8 @@ class DependencyDataset(BucketedDataset[DependencyBatch]):
 
         def sentences() -> Iterator[Any]:
             for place in range(len(bank)):
-                banks.add(bank_of(sentence := bank[place]))
+                if isinstance(sentence := bank[place], Sentence) and sentence.position >= 0:
+                    banks.add(bank_of(sentence))
                 yield sentence
 
         with progress_bar("tokenising", len(bank), show=progress, unit="sentence") as bar:
@@ -78,8 +89,9 @@ class DependencyDataset(BucketedDataset[DependencyBatch]):
             encoded = encode(encoder, sentences(), self.max_tokens, bar)
         places = np.delete(np.arange(len(bank), dtype=np.int64), list(encoded.left_out))
         positions = encoded.index[encoded.index >= 0]
-        collide = len(banks) > 1 or len(np.unique(positions)) < len(positions)
-        if (isinstance(bank, ConcatDataset) and collide) or len(banks - {None}) > 1:
+        # The sentences that came out of ConcatDatasets name no bank, and may come from several.
+        collide = None in banks and len(np.unique(positions)) < len(positions)
+        if isinstance(bank, ConcatDataset) or len(banks) > 1 or collide:
             encoded = encoded._replace(index=places)
         self._bank: Any = None  # It is kept only for a collator that has its own __call__.
         if has_own_call:
@@ -93,7 +105,17 @@ class DependencyDataset(BucketedDataset[DependencyBatch]):
         if self._bank is None:
             return pack(self._collate, self._encoded, rows)
         found = (as_sentence(self._bank[place]) for place in self._places[rows].tolist())
-        return self._collate(list(map(moved, found, self._encoded.index[rows].tolist())))
+        batch: Any = self._collate(list(map(moved, found, self._encoded.index[rows].tolist())))
+        return annotated(batch, {"rels": self._collate.rels}) if type(batch) is dict else batch
+
+    def _make(self, key: BatchKey, prefetcher: Prefetcher) -> dict[str, Any]:
+        batch = super()._make(key, prefetcher)
+        is_shared = self._marks_among_ranks and key.plan.world_size > 1
+        if is_shared and isinstance(batch, dict) and "index" in batch:
+            # Under a token budget, a whole batch has one position in the epoch.
+            offsets = np.arange(len(batch["index"])) * (self.max_tokens is None)
+            batch["repeated"] = torch.from_numpy(key.span()[0] + offsets >= key.plan.size)
+        return batch
 
     @property
     def num_dropped(self) -> int:

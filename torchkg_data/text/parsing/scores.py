@@ -1,5 +1,7 @@
 """Computes the attachment scores of a dependency parser."""
 
+import hashlib
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,27 +9,35 @@ import torch
 from torch import Tensor
 
 from torchkg_data._runtime.arguments import choice, flag
-from torchkg_data._runtime.ranks import from_every_rank
+from torchkg_data._runtime.ranks import from_every_rank, process_group_place
 from torchkg_data.loading.annotated_batch import AnnotatedBatch
 from torchkg_data.text.label_ids import Labels, as_dict
-from torchkg_data.text.parsing.batch import IGNORED
+from torchkg_data.text.parsing.batch import IGNORED, NO_MATCH
 from torchkg_data.text.parsing.decoding import checked_predictions
+from torchkg_data.text.parsing.targets import universal_ids, without_subtype
 from torchkg_data.text.treebank.tags import TAGS
+
+Key = tuple[str, str]  # This names a number of words, as ("uas", "right") does.
+Identity = tuple[int, bytes]  # This is a sentence's index, and a digest of its tree and its words.
 
 
 class AttachmentScores:
-    """Sums UAS, LAS and tag accuracies. Unannotated words and `repeated` rows do not count.
+    """Sums UAS and LAS as the official UD scorer does, and the accuracies of tags.
+
+    The gold labels are the file's own, whatever `unknown_rel` or `unknown_tag` put in their place.
+    Unannotated words do not count. Neither do the rows that even out the ranks, whether they are
+    marked as `repeated` or come from a `DistributedSampler`.
 
     Args:
         punctuation: Count punctuation in UAS and LAS too. False needs the collator's `punct_mask`.
-        subtypes: Compare whole relations. With False, `nmod:poss` counts as `nmod`, which is the
+        subtypes: Compare whole relations. By default `nmod:poss` counts as `nmod`, which is the
             rule of the CoNLL 2018 shared task and of the official UD scorer.
-        rels: The collator's relations, for `subtypes=False`. A batch carries them, so they are
-            needed only for a dict that was built from a batch, such as `{**batch}`.
+        rels: The collator's relations. A batch carries them, so they are needed only for a dict
+            that was built from a batch, such as `{**batch}`.
     """
 
     def __init__(
-        self, *, punctuation: bool = True, subtypes: bool = True, rels: Labels | None = None
+        self, *, punctuation: bool = True, subtypes: bool = False, rels: Labels | None = None
     ) -> None:
         self.punctuation = flag("punctuation", punctuation)
         self._subtypes = flag("subtypes", subtypes)
@@ -36,8 +46,9 @@ class AttachmentScores:
 
     def reset(self) -> None:
         """Forget all batches."""
-        self._counts = [0, 0, 0, 0]  # the right and the counted words for UAS, and then for LAS
-        self._tags: dict[str, tuple[int, int]] = {}  # the same two counts for each kind of tag
+        self._counts = Counter[Key]()
+        # Another library's sampler does not mark its repeats, so its rows are kept by sentence.
+        self._sentences: dict[Identity, dict[Key, int]] = {}
 
     def update(
         self,
@@ -54,65 +65,84 @@ class AttachmentScores:
             rels: The predicted relation ids [B, W + 1]. Without them, there is no LAS.
             tags: The predicted ids [B, W + 1] of any of the batch's tags, such as `{"upos": ids}`.
         """
-        added = {}
-        for name, ids in (tags or {}).items():
-            gold = batch[choice("a key of tags", name, [own for own in TAGS if own in batch])]
-            tagged = gold != IGNORED
-            if "repeated" in batch:
-                tagged &= ~batch["repeated"][:, None]
-            hits, total = self._tags.get(name, (0, 0))
-            hits += int(((checked_predictions(name, ids, batch) == gold) & tagged).sum())
-            added[name] = hits, total + int(tagged.sum())
         counted = batch["arcs"] != IGNORED
-        if "repeated" in batch:
-            counted &= ~batch["repeated"][:, None]
         if not self.punctuation:
             if "punct_mask" not in batch:
                 raise ValueError("to leave out punctuation, give the collator punct_mask=True")
             counted &= ~batch["punct_mask"]
-        right = (checked_predictions("arcs", arcs, batch) == batch["arcs"]) & counted
-        masks = [right, counted]
+        attached = checked_predictions("arcs", arcs, batch) == batch["arcs"]
+        masks = {"uas": (attached, counted)}
         if rels is not None:
-            labelled = counted & (batch["rels"] != IGNORED)
-            same = self._same_rels(checked_predictions("rels", rels, batch), batch)
-            masks += [right & labelled & same, labelled]
-        for at, mask in enumerate(masks):
-            self._counts[at] += int(mask.sum())
-        self._tags |= added
+            same, labelled = self._compared("rels", rels, batch)
+            masks["las"] = attached & same, counted & labelled
+        for name, ids in (tags or {}).items():
+            choice("a key of tags", name, [own for own in TAGS if own in batch])
+            masks[name] = self._compared(name, ids, batch)
+        keys = [(name, part) for name in masks for part in ("right", "counted")]
+        rows = torch.stack([m.sum(1) for a, b in masks.values() for m in (a & b, b)], 1)
+        if "repeated" in batch:
+            rows = rows * ~batch["repeated"][:, None]
+        elif "index" in batch and (process_group_place() or (0, 1))[1] > 1:
+            for sentence, row in zip(_identities(batch), rows.tolist(), strict=True):
+                if sentence:
+                    self._sentences.setdefault(sentence, {}).update(zip(keys, row, strict=True))
+            rows = rows[batch["index"] < 0]
+        self._counts.update(dict(zip(keys, rows.sum(0).tolist(), strict=True)))
         return self
 
-    def _same_rels(self, predicted: Tensor, batch: Mapping[str, Any]) -> Tensor:
-        gold: Tensor = batch["rels"]
-        if self._subtypes:
-            return predicted == gold
+    def _compared(self, key: str, ids: Any, batch: Mapping[str, Any]) -> tuple[Tensor, Tensor]:
+        """Return where the prediction is the file's own label, and where the file has a label."""
+        predicted, gold = checked_predictions(key, ids, batch), batch[key]
+        by_type = key == "rels" and not self._subtypes
+        if (marks := batch.get(f"unknown_{key}")) is not None:
+            gold = gold.where(marks == IGNORED, marks if by_type else NO_MATCH)
+        if by_type:
+            predicted, gold = _without_subtypes(torch.stack([predicted, gold]), self._labels(batch))
+        return (predicted == gold) & (gold >= 0), gold != IGNORED
+
+    def _labels(self, batch: Mapping[str, Any]) -> Mapping[str, int]:
         notes = batch.notes if isinstance(batch, AnnotatedBatch) else {}
         if (rels := self._rels or notes.get("rels")) is None:
             raise ValueError(
-                "subtypes=False needs the labels of the batch's relation ids. Give "
-                "AttachmentScores the collator's relations, as rels=collate.rels"
+                "LAS ignores subtypes, so it needs the labels of the relation ids, which a dict "
+                "that was built from a batch lacks. Give AttachmentScores rels=collate.rels, or "
+                "move batches with batch.to(device)"
             )
-        return _without_subtypes(predicted, rels) == _without_subtypes(gold, rels)
+        return rels
 
     def compute(self, *, all_ranks: bool = True) -> dict[str, float]:
         """Return `uas`, `las`, and each accuracy under its tag's name, such as `upos`.
 
         With `all_ranks`, every rank of a process group must call it.
         """
-        own = {"uas": self._counts[:2], "las": self._counts[2:], **self._tags}
-        parts, figures = from_every_rank(own) if all_ranks else [own], dict[str, float]()
-        for name in dict.fromkeys(name for part in parts for name in part):
-            right, counted = map(
-                sum, zip(*(part[name] for part in parts if name in part), strict=True)
-            )
-            figures |= {name: right / counted} if counted else {}
-        if not figures:
+        own = self._counts, self._sentences
+        parts, total = from_every_rank(own) if all_ranks else [own], Counter[Key]()
+        # A repeat has a higher rank than its original, as a rule.
+        once = {key: counts for _, kept in reversed(parts) for key, counts in kept.items()}
+        for counts in (*(counts for counts, _ in parts), *once.values()):
+            total.update(counts)
+        names = [name for (name, part), words in total.items() if part == "counted" and words]
+        if not names:
             raise ValueError("there is no annotated word to score")
-        return figures
+        return {name: total[name, "right"] / total[name, "counted"] for name in names}
+
+
+def _identities(batch: Mapping[str, Any]) -> list[Identity | None]:
+    """Identify each row that has an index. That is not enough, if each rank has its own bank."""
+    columns = [arcs := batch["arcs"]]
+    if "input_ids" in batch and "word_starts" in batch:
+        rows = batch.get("word_rows", torch.arange(len(arcs), device=arcs.device)[:, None])
+        columns.append(batch["input_ids"][rows, batch["word_starts"]].to(arcs.device))
+    tables = torch.stack(columns, 2).cpu().numpy()
+    digests = (hashlib.sha256(own[own[:, 0] != IGNORED].tobytes()).digest() for own in tables)
+    return [
+        own if own[0] >= 0 else None for own in zip(batch["index"].tolist(), digests, strict=True)
+    ]
 
 
 def _without_subtypes(ids: Tensor, rels: Mapping[str, int]) -> Tensor:
     """Give one id to all the relations that are the same up to the first colon."""
-    first: dict[str, int] = {}
-    merged = {id: first.setdefault(str(rel).partition(":")[0], id) for rel, id in rels.items()}
+    universal = universal_ids(rels)
+    merged = {id: universal[without_subtype(rel)] for rel, id in rels.items()}
     distinct, places = torch.unique(ids, return_inverse=True)
-    return torch.tensor([merged.get(id, id) for id in distinct.tolist()], device=ids.device)[places]
+    return ids.new_tensor([merged.get(id, id) for id in distinct.tolist()])[places]

@@ -1,6 +1,7 @@
 """Detects the format of a treebank, cuts its lines into sentences, and parses each sentence."""
 
 import itertools
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -44,8 +45,13 @@ def detect(source: str, first_lines: Iterable[NumberedLine]) -> str | None:
     filled = [line for _, line in first_lines if not is_blank(line)]
     if not filled or not is_conll(filled):
         return "three-line"
-    suffix = without_codec_suffix(source).lower().rpartition(".")[2]
+    suffix = suffix_of(source)
     return suffix if suffix in FORMATS else None
+
+
+def suffix_of(path: str) -> str:
+    """Return the letters that name a file's format, such as "conllu" for `x.conllu.gz`."""
+    return os.path.splitext(without_codec_suffix(path))[1][1:].lower()
 
 
 def is_conll(first_lines: Sequence[str]) -> bool:

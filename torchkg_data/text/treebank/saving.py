@@ -7,7 +7,7 @@ from torchkg_data._runtime.arguments import choice
 from torchkg_data.errors import Advice, warn
 from torchkg_data.text.treebank import columns
 from torchkg_data.text.treebank.as_lines import checked_fields
-from torchkg_data.text.treebank.formats import BadLine, word_in_cycle
+from torchkg_data.text.treebank.formats import BadLine, Block, word_in_cycle
 from torchkg_data.text.treebank.tags import TAGS
 
 ARCS = ("HEAD", "DEPREL")
@@ -56,6 +56,15 @@ def rewritten(
     return list(map("\t".join, rows))
 
 
+def as_conllu(position: int, lines: list[str]) -> Block:
+    """Give a sentence of CoNLL-X ten columns, without the projective arcs that CoNLL-U lacks."""
+    rows = [line.split("\t") for line in lines]
+    for row in rows:
+        if row[0][:1] != "#" and (len(row) == 8 or row[8].isdecimal()):
+            row[8:] = [columns.UNANNOTATED] * 2
+    return Block([position] * len(rows), list(map("\t".join, rows)))
+
+
 def warn_of_non_trees(path: str, heads: list[Any], one_root: bool) -> None:
     bad = [
         n for n, own in enumerate(heads) if word_in_cycle(own) or (one_root and own.count(0) > 1)
@@ -63,7 +72,7 @@ def warn_of_non_trees(path: str, heads: list[Any], one_root: bool) -> None:
     if bad:
         warn(
             f"{path}: the heads of {len(bad):,} of {len(heads):,} sentences are no tree, such as "
-            f"those of sentence {bad[0]}, so the official scorer will refuse the file. Decode the "
-            "scores with a spanning tree algorithm, and not with argmax",
+            f"those of sentence {bad[0]}, so the official scorer will refuse the file. If they are "
+            "predictions, decode them with a spanning tree algorithm, and not with argmax",
             Advice("To read the file as it is, pass {}", check_trees=False),
         )

@@ -30,6 +30,7 @@ from torchkg_data.text.treebank import columns, formats, saving
 from torchkg_data.text.treebank.as_lines import as_block, shared_columns
 from torchkg_data.text.treebank.columns import SENTENCE_COLUMNS, STANDARD, UNANNOTATED, Names
 from torchkg_data.text.treebank.formats import BadLine, Block
+from torchkg_data.text.treebank.other_layouts import refuse_other_layout
 from torchkg_data.text.treebank.sentence import Sentence, is_conllu, set_origin
 from torchkg_data.text.treebank.tags import TAGS, tags_of
 from torchkg_data.vocabulary import DictVocabulary
@@ -42,7 +43,7 @@ class Treebank(Dataset[Sentence]):
     """A map-style dataset of `Sentence`s. To read a file, call `Treebank.load`.
 
     `rels` numbers the relations in sorted order. It is a `Vocabulary`, and also a dict from label
-    to id. `format` names the format that `save` writes. A slice, such as `bank[:10]`, is a treebank
+    to id. `format` names the format that was read. A slice, such as `bank[:10]`, is a treebank
     with the same `rels`.
 
     Args:
@@ -144,7 +145,12 @@ class Treebank(Dataset[Sentence]):
             except BadLine as error:
                 raise _located(error, source) from None
             blocks = formats.conll_blocks(every_line, names)
-        bank._read(source, blocks, format, names, check_trees)
+        try:
+            bank._read(source, blocks, format, names, check_trees)
+        except DataError:
+            if names == STANDARD:
+                refuse_other_layout(source, start)
+            raise
         if not len(bank):
             raise DataError(f"{source}, line 1: there are no sentences")
         return bank
@@ -269,7 +275,10 @@ class Treebank(Dataset[Sentence]):
         rels: Any = None,
         tags: Mapping[str, Any] | None = None,
     ) -> None:
-        """Write the treebank in its own format, with any predictions in place of its annotation.
+        """Write the treebank, with any predictions in place of its annotation.
+
+        A name that ends in .conllu gets CoNLL-U, and one that ends in .conll, .conllx or .conllup
+        gets a word on each line too. Under any other name, the treebank keeps its own format.
 
         If the predictions change an arc, the whole DEPS column is blanked, because it holds the
         gold arcs too. Everything else stays unchanged. Heads that are no tree give a `DataWarning`.
@@ -280,14 +289,35 @@ class Treebank(Dataset[Sentence]):
             rels: Predicted relations in the same shape, as labels.
             tags: Predicted labels in the same shape, for "upos", "xpos", "feats" or "lemma".
         """
-        changes, every = saving.changed_columns(heads, rels, tags, len(self)), range(len(self))
+        target = location(path)
+        changes = saving.changed_columns(heads, rels, tags, len(self))
+        bank = self._for_suffix(formats.suffix_of(target))
+        bank._write(target, changes, check="HEAD" in changes or bank is not self)
+
+    def _for_suffix(self, suffix: str) -> "Treebank":
+        """Return this treebank in the format that a file's suffix promises."""
+        is_universal = suffix in ("conllu", "conllup")
+        if self.format == "three-line" and (is_universal or suffix in ("conll", "conllx")):
+            blocks = (as_block(n, sentence, STANDARD) for n, sentence in enumerate(self))
+        elif self.format == "conllx" and is_universal and self._names == STANDARD:
+            blocks = (saving.as_conllu(n, self._block(n)) for n in range(len(self)))
+        else:
+            return self
+        bank = Treebank.__new__(Treebank)
+        bank._read("", blocks, "conllu" if is_universal else "conllx", STANDARD, False)
+        return bank
+
+    def _write(self, target: str, changes: dict[str, Any], check: bool) -> None:
+        every = range(len(self))
         for name in changes:
             self._require_column(name)
         arcs = {name: changes[name] for name in saving.ARCS if name in changes}
         try:
             differs = any(self._rewritten(n, arcs, False) != self._block(n) for n in every if arcs)
             blocks = [self._rewritten(n, changes, differs) for n in every]
-            checked = (Block([n] * len(own), own) for n, own in enumerate(blocks) if changes)
+            checked = (
+                Block([n] * len(own), own) for n, own in enumerate(blocks) if check or changes
+            )
             trees = [formats.parse(block, self.format, self._names)[0].heads for block in checked]
         except BadLine as error:
             position, cause = error.args
@@ -296,10 +326,9 @@ class Treebank(Dataset[Sentence]):
         text = "".join("\n".join(lines) + end for lines in blocks)
         if self._names != STANDARD and not columns.declared_by(text.partition("\n")[0]):
             text = f"{columns.declaration(self._names)}\n{text}"
-        target = location(path)
         with AtomicFile(target) as file:
             file.write(compressed_by_suffix(target, text.encode()))
-        if heads is not None:
+        if check:
             saving.warn_of_non_trees(target, trees, one_root=self.format == "conllu")
 
     def _rewritten(self, position: int, changes: dict[str, Any], clear: bool) -> list[str]:
