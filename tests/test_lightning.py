@@ -104,11 +104,9 @@ def test_runs_that_max_steps_stops_follow_on_from_each_other(after_fit, tmp_path
     assert model.seen == three_epochs()[:14]
 
 
-def test_going_on_by_epochs_from_a_stop_by_max_steps_says_how_many_it_takes(tmp_path):
+def test_going_on_by_epochs_from_a_stop_by_max_steps_loses_no_epoch(tmp_path):
     fit(Model(), max_steps=7).trainer.save_checkpoint(tmp_path / "stop.ckpt")
-    with pytest.warns(UserWarning, match="Raise max_epochs by one"):
-        resumed = fit(Model(), None, tmp_path / "stop.ckpt", max_epochs=3 + 1)
-    assert resumed.seen == three_epochs()[7:]
+    assert fit(Model(), None, tmp_path / "stop.ckpt").seen == three_epochs()[7:]
 
 
 def test_a_run_with_shortened_epochs_resumes_into_the_next(tmp_path):
