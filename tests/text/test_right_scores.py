@@ -91,11 +91,6 @@ def test_the_datasets_repeats_are_neither_scored_nor_decoded(sizes, world_size, 
     assert sorted(parse.index for parse in parses) == list(range(len(BANK)))
 
 
-def test_repeats_are_unmarked_on_one_rank_or_on_request(collate):
-    for options in ({}, {"rank": 1, "world_size": 2, "mark_repeats": False}):
-        assert all("repeated" not in b for b in tkd.DependencyDataset(BANK, collate, 2, **options))
-
-
 def across_ranks(loaders, monkeypatch):
     monkeypatch.setattr(scoring, "process_group_place", lambda: (0, len(loaders)))
     parts, every = [], list(map(scored, loaders))

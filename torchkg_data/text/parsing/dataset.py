@@ -32,8 +32,8 @@ from torchkg_data.text.treebank.sentence import Sentence, bank_of, moved
 class DependencyDataset(BucketedDataset[DependencyBatch]):
     """A treebank as `DependencyBatch`es, each of which holds sentences of similar length.
 
-    Here `mark_repeats` is on by default if there are several ranks, so that each sentence is scored
-    and decoded once.
+    With several ranks, a batch has `repeated` even without `mark_repeats`, so that each sentence is
+    scored and decoded once.
 
     Args:
         bank: The treebank, which is tokenised once, or another map-style dataset of sentences. If
@@ -46,7 +46,7 @@ class DependencyDataset(BucketedDataset[DependencyBatch]):
         progress: Show a progress bar if tokenising takes a while.
     """
 
-    @unpacks_options(mark_repeats=None)
+    @unpacks_options()
     def __init__(
         self,
         bank: Dataset[Sentence] | Sequence[Sequence[Any]],
@@ -64,9 +64,6 @@ class DependencyDataset(BucketedDataset[DependencyBatch]):
             raise TypeError(f"bank must be a Treebank or a list, not {type(bank).__name__}")
         if not isinstance(collate, DependencyCollator):
             raise TypeError(f"collate must be a DependencyCollator, not {type(collate).__name__}")
-        self._marks_among_ranks = options["mark_repeats"] is None
-        if self._marks_among_ranks:
-            options["mark_repeats"] = False
         super().__init__(batch_size, max_tokens, options)
         self._collate = collate
         self._encode(bank, progress)
@@ -110,8 +107,7 @@ class DependencyDataset(BucketedDataset[DependencyBatch]):
 
     def _make(self, key: BatchKey, prefetcher: Prefetcher) -> dict[str, Any]:
         batch = super()._make(key, prefetcher)
-        is_shared = self._marks_among_ranks and key.plan.world_size > 1
-        if is_shared and isinstance(batch, dict) and "index" in batch:
+        if key.plan.world_size > 1 and isinstance(batch, dict) and "index" in batch:
             # Under a token budget, a whole batch has one position in the epoch.
             offsets = np.arange(len(batch["index"])) * (self.max_tokens is None)
             batch["repeated"] = torch.from_numpy(key.span()[0] + offsets >= key.plan.size)
