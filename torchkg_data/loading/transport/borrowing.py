@@ -19,7 +19,8 @@ def _count_fork() -> None:
     _forks += 1
 
 
-os.register_at_fork(before=_count_fork)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_count_fork)
 
 
 def borrow(loan: Loan) -> list[NDArray[np.uint8]]:
