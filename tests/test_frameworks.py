@@ -13,6 +13,7 @@ import torchkg_data as tkd
 from tests.contract.cases import Squares
 from tests.helpers import TORCHRUN, epoch, plain, run_python
 from tests.test_lightning import KG, OPTIONS, QUIET, Model, fit, three_epochs
+from tests.under_frameworks import figures
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:(pytorch_)?lightning")
 
@@ -33,6 +34,7 @@ def test_under_two_ranks_the_recipes_give_each_row_once_and_other_ways_are_refus
         assert results["resumed"] == rows[7 * 4 :]
         assert ["get_train_dataloader" in text for text in results["refusals"]] == [True] * 3
         assert results["tensor_parallel"] == three_epochs()
+        assert results["figures"] == [pytest.approx(figures())] * 2
 
 
 def test_accelerate_is_not_left_to_cut_a_batchs_longer_tensors():

@@ -46,6 +46,23 @@ def refusal(work):
     return "there was no error"
 
 
+def figures():
+    def score(entities, relations, side):
+        return torch.arange(40.0, device="cpu").mul(entities[:, None]).sin()
+
+    return tkd.evaluate_link_prediction(score, test_lightning.KG, "train")
+
+
+def figures_in_a_group_for_gpus(folder, rank):
+    """Like a group of NCCL, this group takes no tensors on the CPU. No GPU has been chosen."""
+    torch.distributed.destroy_process_group()
+    torch.distributed.init_process_group(
+        "cuda:gloo", f"file://{folder}/store", rank=rank, world_size=2
+    )
+    with torch.inference_mode(), torch.device("meta"):
+        return [figures(), figures()]
+
+
 def main(folder):
     recipes, page = {}, (ROOT / "docs/frameworks.md").read_text("utf-8")
     exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[1:]), recipes)
@@ -77,7 +94,9 @@ def main(folder):
     options = {"max_epochs": 3, "devices": 2, **test_lightning.QUIET}
     lightning.Trainer(strategy=OneReplica(), **options).fit(model, data)
     results["tensor_parallel"] = model.seen
-    Path(folder, f"{torch.distributed.get_rank()}.json").write_text(json.dumps(results))
+    rank = torch.distributed.get_rank()
+    results["figures"] = figures_in_a_group_for_gpus(folder, rank)
+    Path(folder, f"{rank}.json").write_text(json.dumps(results))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,13 @@
 """Asks torch.distributed about the ranks."""
 
+import weakref
 from typing import Any, TypeVar
 
 import torch.distributed
 
 T = TypeVar("T")
+
+_gloo_groups: "weakref.WeakKeyDictionary[Any, Any]" = weakref.WeakKeyDictionary()
 
 
 def process_group_place() -> tuple[int, int] | None:
@@ -20,5 +23,20 @@ def from_every_rank(own: T) -> list[T]:
     if place is None:
         return [own]
     parts: list[Any] = [None] * place[1]
-    torch.distributed.all_gather_object(parts, own)
+    # Gloo writes the results on its own threads, which may not change inference tensors.
+    with torch.inference_mode(False):
+        torch.distributed.all_gather_object(parts, own, _group_for_objects())
     return parts
+
+
+def _group_for_objects() -> Any:
+    """Return a group of all ranks that works on the CPU. None stands for the default group.
+
+    NCCL would send objects through `torch.cuda.current_device()`. That is GPU 0 on every rank
+    unless the program has set it, and the ranks then fail or hang.
+    """
+    if "cpu:" in torch.distributed.get_backend_config():
+        return None
+    if (world := torch.distributed.group.WORLD) not in _gloo_groups:
+        _gloo_groups[world] = torch.distributed.new_group(backend="gloo")
+    return _gloo_groups[world]
