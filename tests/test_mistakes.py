@@ -38,6 +38,7 @@ def table(tmp_path, monkeypatch):
         (lambda: KG.save("graph.csv"), "Use export"),
         (lambda: tkd.evaluate_link_prediction(print, KG), r"kg\.split\(\)"),
         (lambda: tkd.NormalSamplingDataset(KG, 1, pools="test"), "'type' or the path"),
+        (lambda: list(DataLoader(tkd.NormalSamplingDataset(KG, 1))), "batch_size=None"),
         (lambda: tkd.Treebank("a.conllu"), r"Treebank\.load"),
         (lambda: tkd.PairCollator(**PAIRS)({"a": [[1]], "b": [[2]]}), "a list of items"),
         (lambda: tkd.TFRecordDataset("records", 4), "batch_size by name"),
@@ -63,7 +64,6 @@ def test_the_error_names_the_way(mistake, advice):
 @pytest.mark.parametrize(
     ("mistake", "advice"),
     [
-        (lambda: list(DataLoader(tkd.NormalSamplingDataset(KG, 1))), "batch_size=None"),
         (
             lambda: tkd.NormalSamplingDataset(KG, 1, filter_by="valid"),
             "valid split, which is empty",

@@ -35,11 +35,12 @@ def test_drop_last_repeats_nothing(case, elastic):
     assert [len(dataset) for dataset in datasets] == [SIZE // 18] * 3
 
 
-def test_drop_last_warns_if_it_leaves_no_step(case):
+def test_drop_last_is_refused_if_it_leaves_no_step(case):
     dataset = case.make(2, rank=0, world_size=3, drop_last=True)
     for use in (len, list, lambda dataset: list(dataset.loader())):
-        with pytest.warns(tkd.DataWarning, match=r"every epoch is empty.*drop_last=False"):
-            assert not use(dataset)
+        with pytest.raises(tkd.DataError, match=r"every epoch is empty.*drop_last=False"):
+            use(dataset)
+    assert len(list(case.make(2, rank=0, world_size=3, drop_last=False))) == 1
 
 
 @pytest.mark.slow

@@ -100,9 +100,11 @@ def test_a_mistake_is_answered_with_what_to_write(mistake, advice):
         mistake()
 
 
-def test_a_make_batch_that_a_built_in_dataset_would_pass_over_is_warned_of():
-    with pytest.warns(UserWarning, match=r"never called. Change batches with dataset\.map"):
-        type("Mine", (tkd.NormalSamplingDataset,), {"make_batch": lambda self, rows, rng: rows})
+def test_a_make_batch_that_a_built_in_dataset_would_pass_over_is_refused():
+    own = {"make_batch": lambda self, rows, rng: rows}
+    for mixins, methods in (((), own), ((type("Mixin", (), own),), {})):
+        with pytest.raises(TypeError, match=r"never called.* Change batches with dataset\.map"):
+            type("Mine", (*mixins, tkd.NormalSamplingDataset), methods)
 
 
 def test_the_repr_shows_the_transforms():

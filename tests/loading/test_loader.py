@@ -167,7 +167,9 @@ def test_the_loader_starts_new_workers_after_a_persistent_one_has_died(tmp_path)
 
 
 @pytest.mark.slow
-def test_a_persistent_worker_that_dies_between_passes_costs_no_pass():
+def test_a_persistent_worker_that_dies_between_passes_costs_no_pass(monkeypatch):
+    # Torch installs its handler only once, and an earlier test's Trainer may have removed it.
+    monkeypatch.setattr("torch.utils.data._utils.signal_handling._SIGCHLD_handler_set", False)
     dataset = make().map(lambda batch, rng: {**batch, "worker": os.getpid()})
     loader = dataset.loader(num_workers=1, persistent_workers=True)
     [worker] = {batch["worker"] for batch in loader}

@@ -5,6 +5,7 @@ A test in test_mistakes.py, test_frameworks.py or text/ fails if one of these ch
 
 import sys
 import traceback
+from typing import Any
 
 from torch.utils.data import ConcatDataset, Subset, default_collate
 
@@ -15,7 +16,10 @@ def caller_stacks_batches() -> bool:
     if frame.f_globals.get("__name__") != "torch.utils.data._utils.fetch":
         return False
     own = frame.f_locals
-    return bool(own.get("auto_collation")) and own.get("collate_fn") is default_collate
+    # The Hugging Face Trainer wraps its collator.
+    collate = getattr(own.get("collate_fn"), "data_collator", own.get("collate_fn"))
+    is_trainers = str(getattr(collate, "__module__", "")).startswith("transformers.data.")
+    return bool(own.get("auto_collation")) and (collate is default_collate or is_trainers)
 
 
 def caller_is_openkes_tester() -> bool:
@@ -39,6 +43,14 @@ def lightning_is_overfitting() -> bool:
     """Say whether Lightning is rebuilding a loader, to stop its shuffling for `overfit_batches`."""
     frames = traceback.walk_stack(sys._getframe())
     return any(frame.f_code.co_name == "_resolve_overfit_batches" for frame, _ in frames)
+
+
+def lightning_fit_loop() -> Any:
+    """Return Lightning's training loop, if that is measuring its loaders. Otherwise return None."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if frame.f_code.co_name == "setup_data" and "limits" in (own := frame.f_locals):
+            return own["self"] if type(own.get("self")).__name__ == "_FitLoop" else None
+    return None
 
 
 def position_in_concatenation() -> int | None:

@@ -1,7 +1,6 @@
 """The base of the datamodules: it makes the loaders, and keeps their state in a checkpoint."""
 
 import inspect
-import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -10,7 +9,8 @@ from lightning.pytorch import LightningDataModule
 
 from torchkg_data._runtime.arguments import choice, integer
 from torchkg_data._runtime.ranks import process_group_place
-from torchkg_data.lightning.counters import ended_out_of_place, step_is_unfinished
+from torchkg_data.lightning.counters import align_checkpoint, step_is_unfinished
+from torchkg_data.loading.clock import Position
 from torchkg_data.loading.dataset import BatchDataset
 from torchkg_data.loading.loader import WORKER_OPTIONS, Loader
 from torchkg_data.loading.options import BatchOptions
@@ -103,31 +103,14 @@ class DataModule(LightningDataModule):
         return loader
 
     def _announce(self, loader: Loader[Any], resumed: bool, epoch: int) -> None:
-        """Pass Lightning's epoch on to the loader, without losing the rest of an epoch.
-
-        After a stop by `max_steps`, Lightning resumes with the end of an epoch in the wrong place.
-        It counts the unfinished epoch as done, or it adds a batch to the finished one. In both
-        cases the data must go on from where it is.
-        """
+        """Pass Lightning's epoch on to the loader."""
         if self._restored is not None:
             # Lightning may have given the loader its own copy, which counts an unfinished step.
             loader.load_state_dict(self._restored)
             self._restored = None
-        if resumed and self.trainer:
-            state, length = loader.state_dict(), self.trainer.num_training_batches
-            passed_over = state["epoch"] + 1 == epoch - self._epochs_ahead
-            if epoch == 0 and state["epoch"] > 0 and not self.trainer.ckpt_path:
-                # The user has loaded the state, and Lightning counts from 0.
-                self._epochs_ahead = -state["epoch"]
-            elif passed_over and 0 < state["step"] < length and ended_out_of_place(self.trainer):
-                self._epochs_ahead += 1
-                loader.load_state_dict(state)
-                if self.trainer.max_epochs not in (None, -1):
-                    warnings.warn(
-                        "Lightning counts the epoch that max_steps cut short as done, and its rest "
-                        "as another. Raise max_epochs by one to train as long as an unbroken run",
-                        stacklevel=2,
-                    )
+        if resumed and epoch == 0 and self.trainer and not self.trainer.ckpt_path:
+            # The user has loaded the state, and Lightning counts from 0.
+            self._epochs_ahead = -loader.state_dict()["epoch"]
         loader.set_epoch(epoch - self._epochs_ahead)
 
     def _held_out_loader(self, split: str) -> Any:
@@ -164,6 +147,9 @@ class DataModule(LightningDataModule):
         if self.trainer is None or self.trainer.state.fn in (None, "fit"):
             self._resume_from = state_dict.get("train")
             self._epochs_ahead = state_dict.get("epochs_ahead", 0)
+            if self.trainer and (state := self._resume_from):
+                place = Position(state["epoch"] + self._epochs_ahead, state["step"])
+                align_checkpoint(self.trainer, place)
 
 
 def _check_names(owner: str, dataset: Callable[..., Any], options: Mapping[str, Any]) -> None:

@@ -1,7 +1,6 @@
 """The base class of every dataset."""
 
 import copy
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -13,13 +12,15 @@ from typing_extensions import Unpack
 
 from torchkg_data._runtime.arguments import flag, integer, seed_value
 from torchkg_data._runtime.callers import accelerate_wrappers, caller_stacks_batches
+from torchkg_data._runtime.devices import call_on_cpu
 from torchkg_data._runtime.options import unpacks_options
 from torchkg_data._runtime.ranks import process_group_place
 from torchkg_data._runtime.threads import thread_count
-from torchkg_data.errors import warn
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.loading import wrappers
 from torchkg_data.loading._order import shuffled_rows
 from torchkg_data.loading.clock import EpochClock, Position
+from torchkg_data.loading.fit_loop import join_fit_loop
 from torchkg_data.loading.loader import Loader
 from torchkg_data.loading.options import ThreadedOptions
 from torchkg_data.loading.passes import Pass, PassTracker
@@ -152,22 +153,24 @@ class BatchDataset(IterableDataset[Batch]):
                 "the state is that of one worker: load it through a StatefulDataLoader with the "
                 "number of workers that it was saved with"
             )
-        if not own_step and position.step >= max(1, len(self)):
-            raise ValueError(f"the state's step is {position.step}, but an epoch has {len(self)}")
+        if not own_step and position.step >= max(1, steps := self._checked_plan().steps):
+            raise ValueError(f"the state's step is {position.step}, but an epoch has {steps}")
         self._passes.move_to(position, own_step=own_step)
 
     def __len__(self) -> int:
-        return self._checked_plan().steps
+        steps = self._checked_plan().steps
+        join_fit_loop(self, self._passes, steps)
+        return steps
 
     def __iter__(self) -> Iterator[Batch]:
-        if caller_stacks_batches():
-            warnings.warn(
-                "this dataset yields whole batches, which the DataLoader will stack. Give the "
-                "DataLoader batch_size=None, or use dataset.loader()",
-                stacklevel=2,
-            )
         if readers := accelerate_wrappers():
             wrappers.refuse_sharding_twice(self._plan().world_size)
+        if caller_stacks_batches():
+            raise ValueError(
+                "this dataset yields whole batches, which the DataLoader would stack. Give the "
+                "DataLoader batch_size=None, or use dataset.loader(). With the Hugging Face "
+                "Trainer, return that from get_train_dataloader and get_eval_dataloader"
+            )
         self._passes.latest, worker = None, get_worker_info()
         # A worker joins its pass at once, because torchdata asks for its state right after iter().
         place = None if worker is None else (worker.id, worker.num_workers)
@@ -187,6 +190,9 @@ class BatchDataset(IterableDataset[Batch]):
         return (self._batch(key, prefetcher) for key in current.remaining())
 
     def _batch(self, key: BatchKey, prefetcher: Prefetcher) -> Batch:
+        return call_on_cpu(self._finished_batch, key, prefetcher)
+
+    def _finished_batch(self, key: BatchKey, prefetcher: Prefetcher) -> Batch:
         batch = self._make(key, prefetcher)
         if batch is None or (self.mark_repeats and not isinstance(batch, dict)):
             wanted = "a dict, for mark_repeats=True" if self.mark_repeats else "the batch"
@@ -223,11 +229,11 @@ class BatchDataset(IterableDataset[Batch]):
     def _checked_plan(self) -> Plan:
         plan = self._plan()
         if (plan.size or self._size) and not plan.steps:
-            message = (
+            raise DataError(
                 f"every epoch is empty: with drop_last=True, {self._size:,} rows do not fill one "
-                f"step on {plan.world_size} rank(s). Use smaller batches, or pass drop_last=False"
+                f"step on {plan.world_size} rank(s)",
+                Advice("Use smaller batches, or pass {}", drop_last=False),
             )
-            warn(message)
         return plan
 
     def _declare(self, **settings: Any) -> None:
@@ -250,9 +256,11 @@ class BatchDataset(IterableDataset[Batch]):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if "make_batch" in vars(cls) and cls._make is not BatchDataset._make:
-            message = f"{cls.__name__}.make_batch is never called. Change batches with dataset.map"
-            warnings.warn(message, stacklevel=3)
+        if cls.make_batch is not BatchDataset.make_batch and cls._make is not BatchDataset._make:
+            raise TypeError(
+                f"{cls.__name__}.make_batch is never called, because its base class makes the "
+                "batches in another way. Change batches with dataset.map"
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         # A spawned worker has no process group, so the rank travels with the dataset.

@@ -12,6 +12,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset, default_convert, get_worker_info
 
 from torchkg_data._runtime.callers import lightning_is_overfitting
+from torchkg_data._runtime.devices import call_on_cpu
 from torchkg_data.loading.clock import Position
 from torchkg_data.loading.passes import Pass, PassTracker
 from torchkg_data.loading.plan import BatchKey, Plan
@@ -40,6 +41,7 @@ WORKER_OPTIONS = (
     "prefetch_factor",
     "persistent_workers",
 )
+_END = object()
 
 
 class _Source(Protocol):
@@ -107,7 +109,7 @@ class Loader(DataLoader[Batch]):
         else:
             batches = dataset._batches(current)
             if _runs_user_code(self):
-                batches = map(self.collate_fn, batches)
+                batches = (call_on_cpu(self.collate_fn, batch) for batch in batches)
         for batch in dataset._passes.deliver(current, batches):
             self._latest = current
             yield batch
@@ -188,12 +190,15 @@ class _Workers:
             current.plan = current.plan._replace(threads=threads, stride=workers)
         keys = self._sampler.keys = current.remaining()
         try:
-            for batch in self._start():
+            # A DataLoader draws its seed on the default device, and forked workers inherit that.
+            batches = call_on_cpu(self._start)
+            while (batch := call_on_cpu(next, batches, _END)) is not _END:
                 yield batch
                 if self._options["persistent_workers"] and self._sampler.keys is not keys:
                     raise RuntimeError("a newer pass has taken over this loader's workers")
         except (Exception, KeyboardInterrupt) as error:
-            self._loader = None  # The workers may be broken, so the next pass starts new ones.
+            # The workers may be broken, so the next pass starts new ones.
+            self._loader, batches = None, iter(())
             if workers:
                 # torch's frames would keep the workers alive until a garbage collection, which
                 # then stalls for five seconds.

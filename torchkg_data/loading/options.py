@@ -11,7 +11,7 @@ class BatchOptions(TypedDict, total=False):
     Attributes:
         shuffle: Give each epoch its own order of rows.
         seed: Fixes the order, and everything else that is drawn at random.
-        drop_last: Leave out a last step that is not full.
+        drop_last: Leave out a last step that is not full. An epoch without any step is refused.
         mark_repeats: Add `repeated` to each batch. This bool tensor [B] is true at the rows that
             are repeated so that all ranks take the same number of steps.
         rank: This process's rank. By default, `torch.distributed` is asked when a pass begins.

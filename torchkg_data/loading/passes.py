@@ -74,13 +74,17 @@ class PassTracker:
             pending, own_step = Position(epoch, 0), False
         self.move_to(pending, own_step=own_step)
 
+    def is_chosen(self) -> bool:
+        """Say whether the next pass has been given its start."""
+        return self._chosen == self.clock.peek()
+
     def announce(self, count: int) -> None:
         """Take an epoch from a framework, without losing a start that the user has chosen.
 
         Fabric and Accelerate announce their own count of passes, which starts at 0 even after a
         resume. If a count only goes on, a chosen start wins, and later epochs follow on from it.
         """
-        chosen = self._chosen if self._chosen == self.clock.peek() else None
+        chosen = self._chosen if self.is_chosen() else None
         goes_on = count in (0, self._announced, self._announced + 1)
         if chosen and goes_on:
             self._offset = chosen.epoch - count

@@ -60,7 +60,7 @@ def evaluate_triple_classification(
         seed: Fixes the negatives that are drawn.
         by_relation: Add figures such as "relation/3/accuracy", with each relation's "count" and
             "threshold". With "label", the keys have labels in place of ids.
-        device: The device of the triples that `score_triples` gets.
+        device: The device of the triples that `score_triples` gets. By default, it is the CPU.
         batch_size: The number of triples in one call.
         progress: Show a progress bar if the work takes a while.
 
@@ -129,7 +129,7 @@ def _checked_false(kg: KnowledgeGraph, false: Facts, place: str, argument: str) 
 def _scores(
     score: Any, facts: Facts, device: Any, size: int, progress: bool
 ) -> NDArray[np.float64]:
-    found = np.empty(len(facts))
+    found, device = np.empty(len(facts)), "cpu" if device is None else device
     for at in with_progress("scoring", range(0, len(facts), size), show=progress, unit="batch"):
         triples = torch.tensor(facts.triples[at : at + size], dtype=torch.int64, device=device)
         times = {} if facts.times is None else {"times": facts.times[at : at + size]}

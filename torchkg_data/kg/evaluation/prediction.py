@@ -51,7 +51,8 @@ def predict(
             the answers of that time are then left out. Without `times`, those of every time are,
             and `score` gets no `times` either.
         filter_by: The facts to leave out instead, as in `LinkPredictionDataset`.
-        device: The device of the ids that `score` gets. By default, it is that of `entities`.
+        device: The device of the ids that `score` gets. By default, it is that of `entities` if
+            that is a tensor, and otherwise the CPU.
         batch_size: The number of queries in one call. By default, a call has about 2**20 scores.
         progress: Show a progress bar if the work takes a while.
 
@@ -73,8 +74,8 @@ def predict(
         )
     size, count = len(queries[0]), len(data.entities)
     step = integer("batch_size", default_batch_size(count) if batch_size is None else batch_size, 1)
-    if device is None and isinstance(entities, Tensor):
-        device = entities.device
+    if device is None:
+        device = entities.device if isinstance(entities, Tensor) else "cpu"
     known.lists(data, SIDES[side], progress)
     # The results go into two tensors that are made once. Small ones would fragment the heap.
     ids = torch.empty(0, k, dtype=torch.int64, device=device)

@@ -57,7 +57,7 @@ def evaluate_link_prediction(
         ks: The values of k.
         side: The end to predict, as in `LinkPredictionDataset`. By default it is both.
         ties: How to rank the true answer among equal scores, as in `RankAccumulator`.
-        device: The device of the int64 ids that `score` gets.
+        device: The device of the int64 ids that `score` gets. By default, it is the CPU.
         batch_size: The number of queries in one call. By default, a call has about 2**20 scores.
         filtered: Leave the other true answers of all splits out of each ranking.
         filter_by: The facts to leave out instead, as in `LinkPredictionDataset`.

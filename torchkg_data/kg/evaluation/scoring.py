@@ -25,7 +25,9 @@ def keyword_of(score: Score, name: str) -> inspect.Parameter | None:
 def checked_scores(scores: Any, shape: list[int] | None = None) -> Tensor:
     if scores is None:
         raise TypeError("the scores are None: the score function must return them")
-    tensor = torch.as_tensor(scores).detach()
+    tensor = (
+        scores.detach() if isinstance(scores, Tensor) else torch.as_tensor(scores, device="cpu")
+    )
     if shape not in (None, list(tensor.shape)):
         raise ValueError(f"the scores must have the shape {shape}, not {list(tensor.shape)}")
     return tensor
