@@ -169,7 +169,7 @@ class BatchDataset(IterableDataset[Batch]):
             raise ValueError(
                 "this dataset yields whole batches, which the DataLoader would stack. Give the "
                 "DataLoader batch_size=None, or use dataset.loader(). With the Hugging Face "
-                "Trainer, return that from get_train_dataloader and get_eval_dataloader"
+                "Trainer, return that from get_train_dataloader, and evaluate in your own loop"
             )
         self._passes.latest, worker = None, get_worker_info()
         # A worker joins its pass at once, because torchdata asks for its state right after iter().
