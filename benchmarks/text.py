@@ -48,7 +48,7 @@ def pair_batches(name, pairs, max_length, rounds):
     tokenizer = AutoTokenizer.from_pretrained("bert-base-cased")
     collate = tkd.PairCollator(tokenizer, max_length)
     joined = [dict(tokenizer(*pair, truncation=True, max_length=max_length)) for pair in pairs]
-    dataset = tkd.PairDataset(pairs, collate, 64)
+    dataset = tkd.PairDataset(pairs, collate, 64, bucket=True)
     # The peer gets the same batches, so it pads no more than the dataset does.
     same = [joined[at] for batch in dataset for at in batch["index"]]
     contenders = {
@@ -82,7 +82,7 @@ def batching(bank, rounds):
         "DataCollatorForTokenClassification": in_batches(
             DataCollatorForTokenClassification(tokenizer), tagged
         ),
-        "PairCollator": in_batches(tkd.PairCollator(tokenizer), pairs),
+        "PairCollator": in_batches(tkd.PairCollator(tokenizer, 128), pairs),
         "DataCollatorWithPadding": in_batches(DataCollatorWithPadding(tokenizer), joined),
     }
     times, names = medians(contenders, rounds), list(contenders)

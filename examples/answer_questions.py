@@ -34,7 +34,7 @@ def best_paragraphs(rows):
         tokenizer, 256, keys=["question"], group="paragraphs", truncation="second"
     )
     best = torch.empty(len(rows), dtype=torch.int64)
-    for batch in tkd.PairDataset(rows, collate, batch_size=2):
+    for batch in tkd.PairDataset(rows, collate, batch_size=2, bucket=True):
         real = batch["group_mask"]
         scores = torch.full(real.shape, -torch.inf)
         scores[real] = model(

@@ -36,8 +36,9 @@ def test_bytes_from_records_are_text(bert, tmp_path):
         for given in (row, row | {"question": "Où?"}, item | {"passage": np.array(b"Dogs bark.")}):
             assert plain(collate([given])) == plain(collate([item]))
     assert plain(collate([(b"a", bytearray(b"b")), b"c"])) == plain(collate([("a", "b"), "c"]))
-    with pytest.warns(tkd.DataWarning, match="bytes are left out.*keys="):
-        assert plain(collate([item | {"image": b"\xff"}])) == plain(collate([item]))
+    assert plain(collate([item | {"image": b"\xff"}])) == plain(collate([item]))
+    with pytest.raises(tkd.DataError, match="keys="):
+        collate([item | {"title": b"Dogs"}])
 
 
 @pytest.mark.slow
@@ -51,19 +52,21 @@ def test_bytes_from_records_are_text(bert, tmp_path):
         ("question_type", ["factoid"]),
         ("answer", ["yes", "no"]),
         ("mood", ["正面"]),
+        ("source", ["a1", "b2", "c3"]),
+        ("gold", ["ham"] * 8),
         ("target", ["very good", "very bad"] * 4),
         ("target", [[0, 1, 0]]),
         ("ner_tags", [[3, 4]]),
     ],
 )
-def test_a_segment_that_looks_like_a_label_or_an_id_is_warned_of(key, values, bert):
+def test_a_segment_that_looks_like_a_label_or_an_id_is_refused(key, values, bert):
     items = [{"text": "Good film", key: value} for value in values]
     rows = [namedtuple("Row", item)(**item) for item in items]
     collate, settled = tkd.PairCollator(bert), tkd.PairCollator(bert, keys=["text", key])
     for given in (items, rows, list(map(pd.Series, items))):
-        with pytest.warns(tkd.DataWarning, match=f"'{key}' looks like a label or an id.*keys="):
-            batch = collate(given)
-        assert plain(batch) == plain(settled(given))
+        with pytest.raises(tkd.DataError, match=f"'{key}' looks like a label.*keys=.*label="):
+            collate(given)
+        assert plain(settled(given)) == plain(settled([tuple(item.values()) for item in items]))
 
 
 @pytest.mark.parametrize(
@@ -77,11 +80,11 @@ def test_a_segment_that_looks_like_a_label_or_an_id_is_warned_of(key, values, be
         {"content": "Yes"},
     ],
 )
-def test_ordinary_segments_give_no_warning(item, bert):
+def test_ordinary_segments_are_taken(item, bert):
     assert len(tkd.PairCollator(bert)([item] * 8)["input_ids"]) == 8
 
 
-def test_real_sentences_give_no_warning_even_one_at_a_time(files, bert):
+def test_real_sentences_are_taken_even_one_at_a_time(files, bert):
     for path in files.values():
         texts = [" ".join(sentence.words) for sentence in tkd.Treebank.load(path)[:300]]
         collate = tkd.PairCollator(bert)
@@ -98,14 +101,16 @@ def test_whole_labels_are_int64(one):
         assert (stacked.dtype, stacked.tolist()) == (torch.int64, np.array(labels).tolist())
 
 
-@pytest.mark.parametrize("batches", [[(1, 0.5)], [(1, 0), (0.5,)], [([1, 0.5],), ([1, 0],)]])
-def test_labels_whose_type_varies_are_warned_of_until_it_is_given(batches):
-    collate, settled = of_ids(), of_ids(label_dtype=torch.float32)
-    with pytest.warns(tkd.DataWarning, match="label_dtype=torch.float32"):
-        list(map(collate, (labelled(*labels) for labels in batches)))
-    for labels in batches:
-        stacked = settled(labelled(*labels))["labels"]
-        assert (stacked.dtype, stacked.tolist()) == (torch.float32, list(labels))
+@pytest.mark.parametrize(("mixed", "whole"), [((1, 0.5), (1, 0)), (([1, 0.5],), ([1, 0],))])
+def test_a_collators_labels_keep_one_type_or_are_refused(mixed, whole):
+    def stacked(collate, *batches):
+        return [plain(collate(labelled(*labels))["labels"]) for labels in batches]
+
+    expected = [["torch.float32", list(labels)] for labels in (mixed, whole)]
+    assert stacked(of_ids(), mixed, whole) == expected
+    with pytest.raises(tkd.DataError, match=r"label_dtype=torch.float32"):
+        stacked(of_ids(), whole, mixed)
+    assert stacked(of_ids(label_dtype=torch.float32), whole, mixed) == expected[::-1]
 
 
 def test_a_label_is_never_rounded_to_a_class():

@@ -76,7 +76,7 @@ def test_a_group_packs_its_query_with_each_passage():
         {"query": [4, 4], "passages": [[5]], "labels": [1], "teacher": [5]},
     ]
     collate = tkd.PairCollator(None, 6, group="passages", keep=["teacher"], **BY_IDS)
-    [batch] = tkd.PairDataset(rows, collate, 2)
+    [batch] = tkd.PairDataset(rows, collate, 2, bucket=True)
     assert batch["input_ids"].tolist() == [
         [[4, 4, 8, 5, 9, 0], [0] * 6],
         [[1, 8, 2, 9, 0, 0], [1, 8, 3, 3, 3, 9]],
@@ -171,12 +171,6 @@ def test_answers_come_in_either_shape_or_not_at_all(side):
     cutting = {"truncation": "only_second", "max_length": 20, "stride": 4, "padding": True}
     theirs = own("Who?", CONTEXT, **cutting, return_overflowing_tokens=True)
     assert batch["input_ids"][batch["index"] == 0].tolist() == theirs["input_ids"]
-
-
-def test_an_answer_that_is_cut_away_is_warned_of():
-    row = {"question": "Who?", "context": CONTEXT, "answers": {"text": "Dogs", "answer_start": 99}}
-    with pytest.warns(tkd.DataWarning, match="answers of 1 rows lie in no window.*row 0.*stride="):
-        bert(spans="answers")([row])
 
 
 FINE = {"query": "a", "passage": "b c"}

@@ -111,9 +111,16 @@ def test_the_rows_of_a_frame_are_read_by_their_names():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["bert-base-cased", "t5-small"])
-def test_special_tokens_given_twice_are_warned_of(name):
-    with pytest.warns(tkd.DataWarning, match="add_special_tokens=False"):
-        tkd.PairCollator(tokenizer(name))([tokenizer(name)("hi")["input_ids"]])
+def test_special_tokens_given_twice_are_refused(name):
+    own = tokenizer(name)
+    ids, bare = (own("hi", add_special_tokens=add)["input_ids"] for add in (True, False))
+    for item in (ids, (bare, ids)):
+        with pytest.raises(tkd.DataError, match=r"add_special_tokens=False.*separators=\[\]"):
+            tkd.PairCollator(own)([item])
+    assert tkd.PairCollator(own)([bare])["input_ids"].tolist() == [ids]
+    assert tkd.PairCollator(own, separators=[])([ids])["input_ids"].tolist() == [ids]
+    html = "<b>new</b> <s>old</s>"
+    assert tkd.PairCollator(own)([html])["input_ids"].tolist() == [own(html)["input_ids"]]
 
 
 @pytest.mark.slow
@@ -130,7 +137,7 @@ def test_special_tokens_given_twice_are_warned_of(name):
         ([{"a": "x"}, {"a": "y", "b": "z"}], ValueError, "one item has the segments"),
         ([{"a": "x", "b": 3}, {"a": "y", "b": "z"}], ValueError, "one item has the segments"),
         ([b"\xff"], tkd.DataError, "not UTF-8"),
-        ([{"a": "x", "label": ["good"]}], ValueError, "a list of numbers"),
+        ([{"a": "x", "label": [{}]}], ValueError, "a list of numbers"),
         ([{"a": "x", "label": b"good"}], ValueError, "is text, but a label must be a number"),
         ([{"a": "x", "label": [1]}, {"a": "x", "label": [1, 0]}], ValueError, "one shape"),
         ([("a",) * 9], ValueError, "separators alone take 10"),
@@ -158,7 +165,7 @@ def test_ids_keep_all_their_bits_and_a_float_is_no_id(options):
     collate = tkd.PairCollator(separators=[[9], [9]], pad_id=0, **options)
     items = [([1], [np.int64(2), -(2**40)]), ([3], [2**62])]
     expected = [[1, 9, 2, -(2**40), 9], [3, 9, 2**62, 9, 0]]
-    [batch] = tkd.PairDataset(items, collate, 2)
+    [batch] = tkd.PairDataset(items, collate, 2, bucket=True)
     assert collate(items)["input_ids"].tolist() == batch["input_ids"].tolist()[::-1] == expected
     with pytest.raises(TypeError, match="integer"):
         collate([([1], [2, 1.5])])

@@ -1,18 +1,23 @@
 """The datamodule for pairs of texts."""
 
+import copy
+import dataclasses
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
+import torch
 from typing_extensions import Unpack
 
 from torchkg_data.lightning.base import CommonOptions, Transforms
 from torchkg_data.lightning.text import TextDataModule, restored_ids, sorted_ids
 from torchkg_data.text.label_ids import as_dict
+from torchkg_data.text.pairs.classes import FoundLabels, found_labels
 from torchkg_data.text.pairs.collator import PairCollator
-from torchkg_data.text.pairs.columns import is_list
 from torchkg_data.text.pairs.dataset import PairDataset
-from torchkg_data.text.pairs.labels import labels_of
-from torchkg_data.text.pairs.spec import PairOptions
+from torchkg_data.text.pairs.encoding import PairEncoder
+from torchkg_data.text.pairs.items import as_mapping
+from torchkg_data.text.pairs.spec import LABEL_KEYS, PairOptions
 from torchkg_data.text.pairs.tables import chunks_of
 from torchkg_data.vocabulary import DictVocabulary
 
@@ -24,11 +29,17 @@ class _CollatorOptions(PairOptions, total=False):
         max_length: The most tokens in a row, as in `PairCollator`.
     """
 
-    max_length: int
+    max_length: int | None
 
 
-class _Options(CommonOptions, _CollatorOptions):
-    pass
+class _Options(CommonOptions, _CollatorOptions, total=False):
+    """The options of the datamodule.
+
+    Attributes:
+        bucket: Put rows of similar length in the same batch, as in `PairDataset`.
+    """
+
+    bucket: bool
 
 
 class PairDataModule(TextDataModule):
@@ -64,6 +75,8 @@ class PairDataModule(TextDataModule):
         **options: Unpack[_Options],
     ) -> None:
         sources = {"train": train, "valid": valid, "test": test, "predict": predict}
+        # The rows are read more than once, which a csv.DictReader does not allow.
+        sources = {k: list(v) if isinstance(v, Iterator) else v for k, v in sources.items()}
         super().__init__(
             sources, tokenizer, batch_size, max_tokens, num_workers, transform, options
         )
@@ -79,18 +92,27 @@ class PairDataModule(TextDataModule):
 
     @cached_property
     def labels(self) -> DictVocabulary:
-        """The labels that are text: those given, those of a checkpoint, or those of all splits."""
-        chunks = (chunk for rows in self._sources.values() for chunk in chunks_of(rows, False))
-        values = (value for chunk in chunks for value in labels_of(chunk))
-        found = (one for value in values for one in (value if is_list(value) else [value]))
-        return sorted_ids(one for one in found if isinstance(one, str))
+        """The classes: those given, those of a checkpoint, or the text labels of all splits.
+
+        Texts that all spell numbers are those numbers, and no classes.
+        """
+        return sorted_ids(self._found.classes)
+
+    @cached_property
+    def _found(self) -> FoundLabels:
+        label, dtype = self._collating.get("label"), self._collating.get("label_dtype")
+        keys = LABEL_KEYS if label is None else (label,)
+        return found_labels(self._sources, keys, getattr(dtype, "is_floating_point", False))
 
     @cached_property
     def collator(self) -> PairCollator:
         """The collator of all splits."""
         if isinstance(tokenizer := self._loaded_tokenizer(), PairCollator):
             return tokenizer
-        return PairCollator(tokenizer, labels=self.labels or None, **self._collating)
+        options: dict[str, Any] = {**self._collating, "labels": self.labels or None}
+        if not self.labels and options.get("label_dtype") is None and self._found.has_floats:
+            options["label_dtype"] = torch.float32  # A split of whole scores gets floats too.
+        return PairCollator(tokenizer, **options)
 
     def state_dict(self) -> dict[str, Any]:
         """Return the loader's state and the labels, whose ids the model has learnt."""
@@ -104,4 +126,14 @@ class PairDataModule(TextDataModule):
         super().load_state_dict(state_dict)
 
     def _rows_and_collator(self, split: str) -> tuple[Any, PairCollator]:
-        return self._sources[split], self.collator
+        rows, collate = self._sources[split], self.collator
+        spec = collate.encoder.spec
+        if split == "predict" and spec.label is not None and _lack(rows, spec.label):
+            collate = copy.copy(collate)
+            collate.encoder = PairEncoder(dataclasses.replace(spec, label=None))
+        return rows, collate
+
+
+def _lack(rows: Any, key: str) -> bool:
+    items = (as_mapping(item, [key]) for item in next(chunks_of(rows, False), []))
+    return not any(isinstance(item, Mapping) and key in item for item in items)

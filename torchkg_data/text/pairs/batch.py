@@ -6,7 +6,7 @@ from torch import Tensor
 
 TOKEN_KEYS = ("input_ids", "token_type_ids", "attention_mask", "p_mask")
 POSITION_KEYS = ("start_positions", "end_positions")
-OTHER_KEYS = ("index", "truncated", "offsets", "context_mask", "group_mask", "labels", "repeated")
+OFFSET_KEYS = ("offsets", "context_mask")
 
 
 class _Extras(TypedDict, total=False):
@@ -16,7 +16,7 @@ class _Extras(TypedDict, total=False):
     truncated: Tensor  # bool [B], with mark_truncated: whether the row lacks some of its tokens
     group_mask: Tensor  # bool [B, K], with group: true at real passages. Tokens are then [B, K, S]
     offsets: Tensor  # [B, S, 2], with stride or spans: each token's characters in its own segment
-    context_mask: Tensor  # bool [B, S], with stride or spans: true in the last segment
+    context_mask: Tensor  # bool [B, S], with stride or spans: true at the context's tokens
     start_positions: Tensor  # [B], with spans: the answer's first token
     end_positions: Tensor  # [B], with spans: the answer's last token
     repeated: Tensor  # bool [B], with mark_repeats=True

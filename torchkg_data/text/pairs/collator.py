@@ -11,19 +11,22 @@ from torchkg_data.text.pairs.batch import PairBatch
 from torchkg_data.text.pairs.encoding import PairEncoder
 from torchkg_data.text.pairs.padding import pack
 from torchkg_data.text.pairs.spec import PairOptions, checked_spec
+from torchkg_data.text.tokens.tokenizer import NO_LIMIT
 
 
 class PairCollator:
     """A `collate_fn` that cuts an item's segments as `truncate_seqs_equal` does, and joins them.
 
     An item is a tuple of segments, each of which is text, or ids without special tokens. An item
-    may also be a single segment, or a mapping that holds segments and a `label` or `labels`.
+    may also be a single segment, or a mapping that holds segments and a label.
     Bytes are read as UTF-8 text.
 
     Args:
         tokenizer: Gives the special tokens, the type ids, the padding, and the side on which a
             segment is cut. The collator uses a copy.
-        max_length: The most tokens in a row, special tokens included.
+        max_length: The most tokens in a row, special tokens included. Longer items are cut. By
+            default the limit is the model's own, and a longer item is a `DataError` unless
+            `stride` or `truncation="second"` says how to cut it.
 
     Examples:
         >>> collate = PairCollator(separators=[[9], [9]], pad_id=0, max_length=5)
@@ -33,7 +36,7 @@ class PairCollator:
 
     @unpacks_options()
     def __init__(
-        self, tokenizer: Any = None, max_length: int = 128, **options: Unpack[PairOptions]
+        self, tokenizer: Any = None, max_length: int | None = None, **options: Unpack[PairOptions]
     ) -> None:
         self.encoder = PairEncoder(checked_spec(tokenizer, max_length, options))
 
@@ -47,8 +50,9 @@ class PairCollator:
         return batch
 
     @property
-    def max_length(self) -> int:
-        return self.encoder.spec.max_length
+    def max_length(self) -> int | None:
+        """The most tokens in a row, or None if there is no limit."""
+        return None if (most := self.encoder.spec.max_length) == NO_LIMIT else most
 
     @property
     def pad_to_multiple_of(self) -> int:

@@ -42,24 +42,27 @@ def of_passages(values: Sequence[Any], sizes: Sequence[int] | None) -> list[Any]
 
 
 def kept_column(values: list[Any], sizes: Sequence[int] | None) -> Column:
-    """Integers and bools keep their kind, and floats become float32, as a model's scores are."""
+    """Numbers become an array of a type that holds each of them unchanged, if there is one."""
+    is_single = all(str(getattr(value, "dtype", "")).endswith("float32") for value in values)
     values = [value.tolist() if hasattr(value, "tolist") else value for value in values]
     flat = of_passages(values, sizes)
-    if flat is not None and (array := _as_numbers(flat)) is not None:
+    if flat is not None and (array := _as_numbers(flat, is_single)) is not None:
         return by_sequence(array)
-    if (array := _as_numbers(values)) is not None:
+    if (array := _as_numbers(values, is_single)) is not None:
         return Column(array)
     return Column(np.fromiter(values, object, len(values)))
 
 
-def _as_numbers(values: list[Any]) -> NDArray[Any] | None:
+def _as_numbers(values: list[Any], is_single: bool) -> NDArray[Any] | None:
     if len({len(value) if is_list(value) else -1 for value in values}) > 1:
         return None
     flat = [one for value in values for one in (value if is_list(value) else [value])]
     if not all(isinstance(one, numbers.Real) for one in flat):
         return None
-    if not all(isinstance(one, int) for one in flat):
-        return np.array(values, np.float32)
+    whole = [int(one) for one in flat if isinstance(one, numbers.Integral)]
+    if len(whole) < len(flat):
+        is_exact = all(abs(one) <= 2**53 for one in whole)
+        return np.array(values, np.float32 if is_single else np.float64) if is_exact else None
     if flat and all(isinstance(one, bool) for one in flat):
         return np.array(values, bool)
-    return np.array(values, np.int64) if all(abs(one) < 2**63 for one in flat) else None
+    return np.array(values, np.int64) if all(abs(one) < 2**63 for one in whole) else None

@@ -6,20 +6,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from torchkg_data.errors import Advice, DataError, warn
-from torchkg_data.text.pairs import answers
+from torchkg_data._runtime.arguments import is_missing
+from torchkg_data.errors import Advice, DataError
+from torchkg_data.text.pairs.answers import AnswerFinder
 from torchkg_data.text.pairs.batch import POSITION_KEYS
 from torchkg_data.text.pairs.columns import Column, by_sequence, is_list, kept_column, of_passages
-from torchkg_data.text.pairs.cutting import Window
-from torchkg_data.text.pairs.items import as_ids, as_mapping, decoded, is_segment, segments_of
-from torchkg_data.text.pairs.joining import Sequences, concatenated, joined
-from torchkg_data.text.pairs.labels import ALL_OR_NONE, LabelStacker, labels_of
-from torchkg_data.text.pairs.segment_keys import SegmentKeys
+from torchkg_data.text.pairs.cutting import windows_of
+from torchkg_data.text.pairs.items import (
+    as_ids,
+    as_mapping,
+    decoded,
+    field_names,
+    is_segment,
+    missing_text,
+    segments_of,
+)
+from torchkg_data.text.pairs.joining import Sequences, concatenated, joined, joined_windows
+from torchkg_data.text.pairs.labels import LabelStacker, labels_of
+from torchkg_data.text.pairs.segment_keys import SegmentKeys, context_among, telling_keys
 from torchkg_data.text.pairs.spec import PairSpec
 from torchkg_data.text.tokens._packing import are_id_lists
 from torchkg_data.text.tokens.bucketing import Rows
-
-_EVERY_ROW_OR_NONE = "either every row has a label, or no row has"
 
 
 class EncodedPairs(NamedTuple):
@@ -27,6 +34,7 @@ class EncodedPairs(NamedTuple):
     size: int  # The number of rows. A row is a sequence, or an item if the items are groups.
     group_offsets: Rows | None  # The first sequence of each item, if the items are groups.
     columns: dict[str, Column]
+    skipped: int  # The number of items that were left out for their answers.
 
 
 @dataclass(slots=True)
@@ -34,10 +42,9 @@ class _Gathered:
     """What the items so far have held beside their segments."""
 
     count: int
-    labels: list[Any]
+    labels: dict[int, Any]
     kept: dict[str, list[Any]]
-    positions: list[answers.Span]  # The answer of each sequence.
-    lost: list[int]  # The items whose answers lie in no window.
+    answers: AnswerFinder | None
 
 
 class PairEncoder:
@@ -48,57 +55,70 @@ class PairEncoder:
         self._labels = LabelStacker(spec.label_dtype, spec.labels)
 
     def encode_batch(self, items: list[Any]) -> EncodedPairs:
-        gathered = _Gathered(0, [], {}, [], [])
+        gathered = self._nothing_gathered()
         return self._with_columns(self._sequences(items, gathered), gathered, is_all=False)
 
     def encode_all(self, chunks: Iterable[list[Any]]) -> EncodedPairs:
         """Encode all the rows of a dataset, whose labels can then settle on one type."""
-        gathered = _Gathered(0, [], {}, [], [])
+        gathered = self._nothing_gathered()
         parts = [self._sequences(chunk, gathered) for chunk in chunks]
         sequences = concatenated(parts or [self._sequences([], gathered)])
         return self._with_columns(sequences, gathered, is_all=True)
+
+    def _nothing_gathered(self) -> _Gathered:
+        return _Gathered(0, {}, {}, None if self.spec.spans is None else AnswerFinder(self.spec))
 
     def _sequences(self, items: list[Any], gathered: _Gathered) -> Sequences:
         """Return the sequences of the next items, and add their other values to `gathered`."""
         spec, first = self.spec, gathered.count
         gathered.count += len(items)
-        owners, pairs = np.arange(first, gathered.count, dtype=np.int64), items
-        offsets: list[Any] = []
+        owners, pairs, texts = np.arange(first, gathered.count, dtype=np.int64), items, items
+        offsets, context = list[Any](), -1
         if spec.named or spec.has_offsets or not are_id_lists(items):
             items = self._as_mappings(items, first)
-            keys = self._segment_keys.of(items)
-            texts = [segments_of(item, keys) for item in items]
+            keys = self._segment_keys.of(items, first)
+            texts = [segments_of(item, keys, row) for row, item in enumerate(items, first)]
             if spec.group is not None and items:
                 texts, owners = _with_each_passage(texts, keys.index(spec.group), spec.group, first)
-            pairs, offsets = as_ids(texts, owners.tolist(), spec.tokenizer, spec.has_offsets)
-            gathered.labels += labels_of(items)
+            if items and isinstance(items[0], Mapping):
+                context = context_among(keys) if spec.has_offsets else -1
+            else:
+                keys = list(field_names(items[0])) if items else []
+            pairs, offsets = as_ids(texts, owners.tolist(), keys, spec.tokenizer, spec.has_offsets)
+            gathered.labels |= labels_of(items, spec.label_keys, first)
             for name in spec.keep:
                 gathered.kept.setdefault(name, []).extend(item[name] for item in items)
-        sequences, windows = joined(spec, pairs, owners, offsets)
-        if spec.spans is not None:
-            for at, row in enumerate(owners.tolist()):
-                found = answers.answers_in(items[at][spec.spans], decoded(texts[at][-1], row), row)
-                if not self._locate(found, offsets[at][-1], windows[at], gathered) and found:
-                    gathered.lost.append(row)
-        return sequences
+        for count in set(map(len, pairs)):
+            spec.room(count)
+        if pairs:
+            self._refuse_special_tokens(pairs[0], texts[0], first)
+        if not spec.has_offsets and spec.truncation == "equal":
+            return joined(spec, pairs, owners)
+        windows = []
+        for at, row in enumerate(owners.tolist()):
+            own = windows_of(spec, list(map(len, pairs[at])), context, row)
+            if finder := gathered.answers:
+                given, text = items[at][spec.spans], decoded(texts[at][context], row)
+                own = finder.kept_windows(given, text, offsets[at], own, context, row)
+            windows.append(own)
+        return joined_windows(spec, pairs, owners, windows, offsets, context)
 
     def _as_mappings(self, items: list[Any], first: int) -> list[Any]:
-        named = self.spec.named
-        keys = (*(self.spec.keys or ()), *named)
+        named, keys = self.spec.named, telling_keys(self.spec)
         items = [as_mapping(item, keys) for item in items]
         for row, item in enumerate(items if named else (), first):
             if absent := [n for n in named if not isinstance(item, Mapping) or n not in item]:
                 raise DataError(f"row {row} has no {absent[0]!r}, in {item!r:.80}")
         return items
 
-    def _locate(
-        self, found: list[answers.Span], offsets: Any, windows: list[Window], gathered: _Gathered
-    ) -> bool:
-        """Gather the answer of each of an item's windows, and say whether any window has one."""
-        layout, tokens = self.spec.layouts[len(windows[0])], answers.tokens_of(found, offsets)
-        placed = [answers.positions_in(window, layout, tokens) for window in windows]
-        gathered.positions += (positions for positions, _ in placed)
-        return any(has_answer for _, has_answer in placed)
+    def _refuse_special_tokens(self, pair: list[Any], given: list[Any], row: int) -> None:
+        for ids, segment in zip(pair, given, strict=True):
+            if self.spec.layouts.has_special_tokens(ids, isinstance(segment, (str, bytes))):
+                raise DataError(
+                    f"row {row}: a segment has its special tokens already, and would get them "
+                    "again. Give plain text, or tokenise with add_special_tokens=False",
+                    Advice("To add no special tokens, pass {}", separators=[]),
+                )
 
     def _with_columns(
         self, sequences: Sequences, gathered: _Gathered, is_all: bool
@@ -110,25 +130,25 @@ class PairEncoder:
             size = gathered.count
             sizes = np.bincount(sequences.items, minlength=size).tolist()
             group_offsets = np.cumsum([0, *sizes], dtype=np.int64)
-        if has_marks := is_all or spec.has_marks:
+        if is_all or spec.has_marks:
             columns["index"] = Column(np.arange(gathered.count, dtype=np.int64))
             columns["truncated"] = Column(sequences.truncated, by_sequence=True)
-        if spec.spans is not None:
-            ends = np.array(gathered.positions, np.int64).reshape(-1, 2).T
+        if finder := gathered.answers:
+            finder.report()
+            ends = np.array(finder.positions, np.int64).reshape(-1, 2).T
             columns |= zip(POSITION_KEYS, map(by_sequence, ends), strict=True)
-        if labels := gathered.labels:
-            if len(labels) < gathered.count:
-                raise ValueError(_EVERY_ROW_OR_NONE if has_marks else ALL_OR_NONE)
+        if gathered.labels:
+            try:
+                labels = [gathered.labels[row] for row in range(gathered.count)]
+            except KeyError as row:
+                problem = "either every item has a label, or no item has"
+                raise DataError(f"row {row} has no label, but {problem}") from None
             columns["labels"] = self._label_column(labels, sequences.items, sizes, is_all)
         for name in spec.keep:
-            columns[name] = kept_column(gathered.kept[name], sizes)
-        if lost := gathered.lost:
-            warn(
-                f"the answers of {len(lost):,} rows lie in no window, such as that of row "
-                f"{lost[0]}, so those rows count as having no answer",
-                Advice("Give a {} that is at least as long as the longest answer", stride=...),
-            )
-        return EncodedPairs(sequences, size, group_offsets, columns)
+            columns[name] = kept_column(gathered.kept.get(name, []), sizes)
+        return EncodedPairs(
+            sequences, size, group_offsets, columns, len(finder.bad) if finder else 0
+        )
 
     def _label_column(
         self, labels: list[Any], items: Rows, sizes: list[int] | None, is_all: bool
@@ -152,6 +172,8 @@ def _with_each_passage(
     pairs, owners = list[list[Any]](), list[int]()
     for row, segments in enumerate(texts, first):
         passages = segments[at]
+        if is_list(passages) and any(map(is_missing, passages)):
+            raise DataError(missing_text(row, key))
         if not (is_list(passages) and len(passages) and all(map(is_segment, passages))):
             problem = f"{key!r} must be a list of one or more passages"
             raise DataError(f"row {row}: {problem}, not {passages!r:.60}")

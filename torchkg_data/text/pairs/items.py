@@ -1,13 +1,13 @@
 """Reads the segments of an item that is given to `PairCollator`, and turns them into ids."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from torchkg_data._runtime.arguments import as_list
+from torchkg_data._runtime.arguments import as_list, is_missing
 from torchkg_data.errors import Advice, DataError
-from torchkg_data.text.pairs.labels import LABEL_KEYS
 from torchkg_data.text.tokens._packing import are_id_lists
 from torchkg_data.text.tokens.tokenizer import Tokenizer
 
@@ -20,10 +20,10 @@ IF_TRAINER = (
 )
 
 
-class _MissingKey(KeyError, ValueError):
+class _MissingKey(KeyError, DataError):
     """An item lacks a segment's key. Unlike a plain KeyError, it shows its message unquoted."""
 
-    __str__ = ValueError.__str__
+    __init__, __str__ = DataError.__init__, DataError.__str__
 
 
 def is_segment(value: Any) -> bool:
@@ -40,42 +40,49 @@ def field_names(item: Any) -> Any:
 
 
 def as_mapping(item: Any, keys: Sequence[str]) -> Any:
-    """Turn a named tuple or a DataFrame's row into a dict, if it has a label or one of `keys`."""
+    """Turn a named tuple or a DataFrame's row into a dict, if it has one of `keys`."""
     if type(item) in (dict, tuple):
         return item
     names = field_names(item)
-    if any(name in LABEL_KEYS or name in keys for name in names):
+    if any(name in keys for name in names):
         return dict(zip(names, item, strict=True))
     return item
 
 
-def segments_of(item: Any, keys: Sequence[str]) -> list[Any]:
+def segments_of(item: Any, keys: Sequence[str], row: int) -> list[Any]:
     if type(item) is tuple and item and is_segment(item[0]):
         return list(item)
     if isinstance(item, (dict, Mapping)):  # The test for a dict is the faster one.
         try:
             return [item[key] for key in keys]
         except KeyError as error:
-            raise _MissingKey(
-                f"an item lacks {error}, and has {list(item)}. {IF_TRAINER}"
-            ) from None
-    if isinstance(item, _TEXT):
+            problem = f"row {row} lacks {error}, and has {list(item)}. {IF_TRAINER}"
+            raise _MissingKey(problem) from None
+    if isinstance(item, _TEXT) or is_missing(item):
         return [item]
     parts = as_list(item)
-    return parts if parts and is_segment(parts[0]) else [parts]
+    return parts if parts and (is_segment(parts[0]) or is_missing(parts[0])) else [parts]
+
+
+def missing_text(row: int, column: object) -> str:
+    return f"row {row}: the text in column {column!r} is missing. Give '' for an empty segment"
 
 
 def as_ids(
-    rows: list[list[Any]], numbers: Sequence[int], tokenizer: Tokenizer | None, with_offsets: bool
+    rows: list[list[Any]],
+    numbers: Sequence[int],
+    columns: Sequence[Any],
+    tokenizer: Tokenizer | None,
+    with_offsets: bool,
 ) -> tuple[list[list[Any]], list[list[Any]]]:
     """Turn every segment into a list of ids, with one call of the tokenizer for all texts.
 
-    `numbers` name the rows in an error. The second result has the characters of each segment's
-    tokens, and is empty unless `with_offsets` is set.
+    `numbers` and `columns` name the place of an error. The second result has the characters of each
+    segment's tokens, and is empty unless `with_offsets` is set.
     """
     if not with_offsets and are_id_lists(rows):
         return rows, []
-    rows = list(map(_checked_segments, rows, numbers))
+    rows = list(map(_checked_segments, rows, numbers, itertools.repeat(columns)))
     texts = [segment for row in rows for segment in row if isinstance(segment, str)]
     if texts and tokenizer is None:
         raise TypeError("segments of text need a tokenizer")
@@ -93,10 +100,18 @@ def as_ids(
     return found, [[places_of[s] for s in row] for row in rows] if with_offsets else []
 
 
-def _checked_segments(row: list[Any], number: int) -> list[Any]:
+def _checked_segments(row: list[Any], number: int, columns: Sequence[Any]) -> list[Any]:
     if not all(map(is_segment, row)):
-        hint = "A label goes in a mapping, under 'label'"
-        raise TypeError(f"item {number} has a segment that is neither text nor ids. {hint}")
+        at = list(map(is_segment, row)).index(False)
+        column = columns[at] if at < len(columns) else at
+        if is_missing(row[at]):
+            raise DataError(missing_text(number, column))
+        problem = (
+            f"row {number}: column {column!r} has {row[at]!r:.40}, which is neither text nor ids"
+        )
+        if columns:
+            raise DataError(f"{problem}. Read that column as text")
+        raise TypeError(f"{problem}. A label goes in a mapping, under 'label'")
     return [segment if type(segment) is str else decoded(segment, number) for segment in row]
 
 
@@ -110,6 +125,6 @@ def decoded(segment: Any, number: int) -> Any:
     try:
         return str(segment, "utf-8") if isinstance(segment, BYTES) else segment
     except UnicodeDecodeError as error:
-        problem = f"item {number} has bytes that are not UTF-8, at byte {error.start}"
+        problem = f"row {number} has bytes that are not UTF-8, at byte {error.start}"
         advice = Advice("Decode them first, or name the segments with {}", keys=...)
         raise DataError(problem, advice) from None

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from torchkg_data.errors import warn
-from torchkg_data.text.pairs.cutting import Window, windows_of
+from torchkg_data.text.pairs.cutting import Window, refuse_if_long
 from torchkg_data.text.pairs.spec import PairSpec
 from torchkg_data.text.tokens._packing import join_segments
 from torchkg_data.text.tokens.bucketing import Rows
@@ -22,31 +21,31 @@ class Sequences(NamedTuple):
     items: Rows  # The item of each sequence but the empty one.
 
 
-def joined(
-    spec: PairSpec, pairs: list[Any], items: Rows, offsets: list[list[Any]]
-) -> tuple[Sequences, list[list[Window]]]:
-    """Join pairs, each of which is lists of ids. `offsets` has their characters, if the spec asks.
-
-    Each pair's windows are returned too, unless the even cut of `join_segments` is all it needs.
-    """
-    for count in set(map(len, pairs)):
-        spec.room(count)
-    if pairs and spec.layouts.has_special_tokens(pairs[0][0]):
-        problem = "a segment has its special tokens already, and gets them again"
-        warn(f"{problem}. Tokenise with add_special_tokens=False")
-    windows = []
-    if spec.has_offsets or spec.truncation != "equal":
-        lengths = [list(map(len, segments)) for segments in pairs]
-        windows = [windows_of(spec, *own) for own in zip(lengths, items.tolist(), strict=True)]
-        pairs = _cut(pairs, windows)
+def joined(spec: PairSpec, pairs: list[Any], items: Rows) -> Sequences:
+    """Cut each pair evenly, and join it. A pair is lists of ids."""
     tokens, ends, truncated = join_segments(pairs, spec.layouts, spec.max_length, spec.cuts_left)
-    if windows:
-        owners = np.repeat(np.arange(len(windows)), list(map(len, windows)))
-        kept = np.array([sum(map(len, segments)) for segments in pairs])
-        truncated[:-1], items = kept < np.array(list(map(sum, lengths)))[owners], items[owners]
+    if not spec.may_cut and truncated[at := truncated.argmax()]:
+        refuse_if_long(spec, list(map(len, pairs[at])), items[at])
+    return Sequences(tokens, ends, truncated, items)
+
+
+def joined_windows(
+    spec: PairSpec,
+    pairs: list[Any],
+    items: Rows,
+    windows: list[list[Window]],
+    offsets: list[list[Any]],
+    context: int,
+) -> Sequences:
+    """Join each window of each pair. `offsets` has the pairs' characters, if the spec asks."""
+    parts = _cut(pairs, windows)
+    tokens, ends, truncated = join_segments(parts, spec.layouts, spec.max_length, spec.cuts_left)
+    owners = np.repeat(np.arange(len(windows)), list(map(len, windows)))
+    kept, whole = (np.array([sum(map(len, one)) for one in own]) for own in (parts, pairs))
+    truncated[:-1] = kept < whole[owners]
     if spec.has_offsets:
-        tokens = np.concatenate([tokens, _offset_lines(spec, _cut(offsets, windows))])
-    return Sequences(tokens, ends, truncated, items), windows
+        tokens = np.concatenate([tokens, _offset_lines(spec, _cut(offsets, windows), context)])
+    return Sequences(tokens, ends, truncated, items[owners])
 
 
 def _cut(pairs: list[Any], windows: list[list[Window]]) -> list[Any]:
@@ -57,14 +56,14 @@ def _cut(pairs: list[Any], windows: list[list[Window]]) -> list[Any]:
     ]
 
 
-def _offset_lines(spec: PairSpec, offsets: list[Any]) -> NDArray[np.int32]:
-    """Return, for each token, whether it is in the last segment, and its start and its end."""
+def _offset_lines(spec: PairSpec, offsets: list[Any], context: int) -> NDArray[np.int32]:
+    """Return, for each token, whether it is in the context, and its start and its end."""
     in_context, places = list[bool](), list[tuple[int, int]]()
     for segments in offsets:
-        remaining = list(segments)
+        remaining, after = list(segments), len(segments[context:]) - 1
         for id, *_ in spec.layouts[len(segments)]:
             own = remaining.pop(0) if id is None else [(0, 0)]
-            in_context += [id is None and not remaining] * len(own)
+            in_context += [id is None and len(remaining) == after] * len(own)
             places += own
     return np.array([in_context, *([place[end] for place in places] for end in (0, 1))], np.int32)
 

@@ -1,6 +1,8 @@
 """Stacks the labels of `PairCollator`'s items into a tensor of the type that a loss takes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,16 +10,15 @@ import torch
 from torch import Tensor
 
 from torchkg_data._runtime.arguments import is_missing
-from torchkg_data.errors import Advice, DataError, warn
+from torchkg_data.errors import Advice, DataError
 
-LABEL_KEYS = ("labels", "label")
-
-ALL_OR_NONE = "either every item of a batch has a number as its label, or no item has"
-_SETTLE = Advice("For scores, pass {}. For classes, pass torch.int64", label_dtype=torch.float32)
+# A text with leading zeros, such as "007", is a code and no number.
+_NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]{0,17})(\.[0-9]*)?|(\.[0-9]+))([eE][-+]?[0-9]+)?")
+_IF_SCORES = Advice("For scores, pass {}. For classes, pass torch.int64", label_dtype=torch.float32)
 
 
 class LabelStacker:
-    """Stacks the labels of one batch after another, and warns if their type is not steady.
+    """Stacks the labels of one batch after another, all in one type.
 
     Args:
         dtype: The type of the result. By default, int64, or float32 if a label is a float.
@@ -28,70 +29,105 @@ class LabelStacker:
         if dtype is not None and not isinstance(dtype, torch.dtype):
             raise TypeError(f"label_dtype must be a dtype such as torch.float32, not {dtype!r}")
         self._dtype, self._ids = dtype, ids
-        self._are_floats: set[bool] = set()
+        self._earlier: torch.dtype | None = None  # The type of the earlier batches.
 
     def _numbered(self, label: Any, row: int) -> Any:
-        """Replace text by its id, in a label or a list of labels."""
-        if isinstance(label, (list, tuple, np.ndarray)) and np.ndim(label):
-            return [self._numbered(one, row) for one in label] if self._ids else label
-        if is_missing(label) and (label is None or self._ids):
-            raise ValueError(f"row {row} has no label, but {ALL_OR_NONE}")
-        if not isinstance(label, (str, bytes)):
+        """Replace text by its id or by the number that it spells, in one label or a list."""
+        if isinstance(label, (list, tuple)) or (isinstance(label, np.ndarray) and label.ndim):
+            is_numeric = isinstance(label, np.ndarray) and label.dtype.kind in "biuf"
+            return label if is_numeric else [self._numbered(one, row) for one in label]
+        text = text_of(label)
+        if text is not None and self._ids and text in self._ids:
+            return self._ids[text]
+        if is_missing(label) or (text is not None and not text.strip()):
+            raise DataError(f"row {row}: the label is missing")
+        if text is None:
             return label
-        if self._ids is None:
-            raise ValueError(
-                f"the label {label!r:.60} is text, but a label must be a number. Give the collator "
-                "a Vocabulary of the labels, as labels="
-            )
-        text = label if isinstance(label, str) else label.decode(errors="replace")
-        if (id := self._ids.get(text)) is None:
+        if self._ids is not None:
             raise DataError(f"row {row} has the label {text!r:.60}, which is not in labels")
-        return id
+        if (number := number_in(text)) is None:
+            problem = f"row {row}: the label {label!r:.60} is text, but a label must be a number"
+            raise DataError(problem, Advice("If it is a class, list the classes in {}", labels=...))
+        return number
 
-    def stacked(self, labels: Sequence[Any], rows: Iterable[int], steady: bool = False) -> Tensor:
-        """`rows` name the labels in an error. With `steady`, they are those of all the batches."""
+    def stacked(self, labels: Sequence[Any], rows: Sequence[int], is_all: bool) -> Tensor:
+        """`rows` name the labels in an error. With `is_all`, they are those of all the batches."""
         if not set(map(type, labels)) <= {int, bool, float}:
             labels = list(map(self._numbered, labels, rows))
         # Floats are read at full width, so that only the final cast can round them.
         if (kinds := set(map(type, labels))) <= {int, bool, float}:
-            are_floats = {kind is float for kind in kinds}
-            stacked = torch.tensor(labels, dtype=torch.float64 if float in kinds else torch.int64)
+            widest = torch.float64 if float in kinds else torch.int64
+            stacked = torch.tensor(labels, dtype=widest, device="cpu")
         else:
-            tensors = [v if isinstance(v, Tensor) else _as_tensor(v) for v in labels]
-            if len(shapes := {tuple(tensor.shape) for tensor in tensors}) > 1:
-                raise ValueError(f"the labels of a batch must have one shape, not {sorted(shapes)}")
-            are_floats = {tensor.is_floating_point() for tensor in tensors}
-            widest = torch.float64 if True in are_floats else torch.int64
+            tensors = list(map(_as_tensor, labels, rows))
+            for row, tensor in zip(rows, tensors, strict=True):
+                if tensor.shape != tensors[0].shape:
+                    shapes = f"{list(tensor.shape)}, after {list(tensors[0].shape)}"
+                    raise DataError(f"row {row}: labels must have one shape, not {shapes}")
+            has_floats = any(tensor.is_floating_point() for tensor in tensors)
+            widest = torch.float64 if has_floats else torch.int64
             stacked = torch.stack([tensor.to(widest) for tensor in tensors])
-        if steady and (missing := stacked.isnan().reshape(len(stacked), -1).any(1)).any():
-            raise DataError(f"row {list(rows)[int(missing.byte().argmax())]}: the label is missing")
-        if self._dtype is not None:
-            return _cast(stacked, self._dtype)
-        self._are_floats |= set() if steady else are_floats
-        if len(self._are_floats) > 1 and not steady:
-            problem = "some labels are integers and some are floats, so batches differ in type"
-            warn(problem, _SETTLE)
-        return stacked.float() if True in are_floats else stacked
+        dtype = self._dtype or (torch.float32 if widest == torch.float64 else widest)
+        if self._dtype is None and not is_all:
+            dtype = self._steady(dtype)
+        return stacked if dtype == widest == torch.int64 else _cast(stacked, dtype, rows)
+
+    def _steady(self, dtype: torch.dtype) -> torch.dtype:
+        """Return the type of the first batch, which later integers can take, but floats cannot."""
+        self._earlier = self._earlier or dtype
+        if self._earlier == torch.int64 != dtype:
+            problem = "this batch has floats as labels, but those of earlier batches were int64"
+            raise DataError(problem, _IF_SCORES)
+        return self._earlier
 
 
-def labels_of(items: Sequence[Any]) -> list[Any]:
-    return [
-        item[key]
-        for item in items
-        if isinstance(item, (dict, Mapping))
-        and (key := next(filter(item.__contains__, LABEL_KEYS), ""))
-    ]
+def text_of(label: Any) -> str | None:
+    if isinstance(label, bytes):
+        return label.decode(errors="replace")
+    return label if isinstance(label, str) else None
 
 
-def _as_tensor(label: Any) -> Tensor:
-    values = np.asarray(label)
-    if values.dtype.kind not in "biuf":
-        raise ValueError(f"a label must be a number or a list of numbers, not {label!r:.60}")
+def number_in(text: str) -> int | float | None:
+    """Return the number that a text spells, if it spells one."""
+    if (found := _NUMBER.fullmatch(text.strip())) is None:
+        return None
+    return float(text) if any(found.groups()) else int(text)
+
+
+def labels_of(items: Sequence[Any], keys: Sequence[str], first: int) -> dict[int, Any]:
+    """Return the label of each row that has one of these keys. `first` is the first item's row."""
+    found: dict[int, Any] = {}
+    for key in keys:
+        own = {
+            row: item[key]
+            for row, item in enumerate(items, first)
+            if isinstance(item, (dict, Mapping)) and key in item
+        }
+        for row in sorted(own.keys() & found.keys()):
+            if text_of(own[row]) is None and not np.array_equal(own[row], found[row]):
+                advice = Advice("Name the right one with {}", label=...)
+                raise DataError(f"row {row} has {keys[0]!r} and {key!r}, which differ", advice)
+        found = own | found
+    return found
+
+
+def _as_tensor(label: Any, row: int) -> Tensor:
+    if isinstance(label, Tensor):
+        return label
+    if (values := np.asarray(label)).dtype.kind not in "biuf":
+        problem = f"a label must be a number or a list of numbers, not {label!r:.60}"
+        raise DataError(f"row {row}: {problem}")
     return torch.from_numpy(values.copy())
 
 
-def _cast(labels: Tensor, dtype: torch.dtype) -> Tensor:
+def _cast(labels: Tensor, dtype: torch.dtype, rows: Sequence[int]) -> Tensor:
+    """Floats may be rounded, but no label may be missing, overflow, or be rounded to a class."""
     cast = labels.to(dtype)
-    if not dtype.is_floating_point and (changed := cast.to(labels.dtype) != labels).any():
-        raise DataError(f"the label {labels[changed][0].item()} does not fit label_dtype={dtype}")
+    wrong = cast.to(labels.dtype) != labels
+    if dtype.is_floating_point:
+        wrong &= ~cast.isfinite()
+    if wrong.any():
+        row, label = rows[int(wrong.nonzero()[0, 0])], labels[wrong][0].item()
+        cause = "is missing" if math.isnan(label) else f"{label} does not fit label_dtype={dtype}"
+        raise DataError(f"row {row}: the label {cause}")
     return cast

@@ -14,14 +14,14 @@ from torchkg_data.text.tokens.bucketing import Rows
 
 def pack(spec: PairSpec, encoded: EncodedPairs, rows: Rows) -> Any:
     """Return the `PairBatch` of these rows."""
-    (tokens, token_offsets, _, owners), _, groups, columns = encoded
+    (tokens, token_offsets, _, owners), _, groups, columns, _ = encoded
     sequences = items = rows
     if groups is not None:
         starts, ends = groups.take([rows, rows + 1])
         sequences = starts[:, None] + np.arange((ends - starts).max(initial=0))
         is_real = sequences < ends[:, None]
         sequences = np.where(is_real, sequences, len(owners))
-    elif spec.stride is not None:
+    elif spec.has_offsets:
         items = owners.take(rows)
     fills = (*spec.fills, False, 0, 0) if spec.has_offsets else spec.fills
     arrays = pad_rows(

@@ -1,17 +1,42 @@
-"""Decides which keys of the items hold their segments, if the caller has not named them."""
+"""Decides which keys of the items hold their segments, and which segment is the context."""
 
+import difflib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torchkg_data._runtime.arguments import is_missing
-from torchkg_data.errors import Advice, warn
-from torchkg_data.text.pairs.items import BYTES, IF_TRAINER, field_names, is_segment, segments_of
-from torchkg_data.text.pairs.labels import LABEL_KEYS
-from torchkg_data.text.pairs.spec import PairSpec
-from torchkg_data.text.pairs.suspects import suspect_key
+from torchkg_data.errors import Advice, DataError
+from torchkg_data.text.pairs.items import (
+    BYTES,
+    IF_TRAINER,
+    field_names,
+    is_segment,
+    missing_text,
+    segments_of,
+)
+from torchkg_data.text.pairs.spec import LABEL_KEYS, PairSpec
+from torchkg_data.text.pairs.suspects import Sample, is_id_name, is_label_name, last_word
 
 _NAME_THE_SEGMENTS = Advice("Name the segments with {}", keys=...)
+_NAME_THE_COLUMNS = Advice(
+    "Name the segments with {}, and the label's column with {}", keys=..., label=...
+)
 _ID_KEYS = ("id", "idx", "index", "guid", "uid")
+_QUERY_NAMES = ("question", "query", "q")
+_CONTEXT_NAMES = ("context", "passage", "paragraph", "document", "doc", "article", "story")
+_SQUAD_TEXTS = {"title", "context", "question"}
+
+
+def telling_keys(spec: PairSpec) -> tuple[str, ...]:
+    """Return the keys for whose sake a named tuple or a frame's row is read as a mapping."""
+    roles = _QUERY_NAMES + _CONTEXT_NAMES if _cuts_one_segment(spec) else ()
+    return (*(spec.keys or ()), *spec.named, *spec.label_keys, *roles)
+
+
+def context_among(keys: Sequence[str]) -> int:
+    """Return the place of the segment that is cut into windows: the last that is no question."""
+    return -2 if len(keys) > 1 and _is_query(keys[-1]) and not _is_query(keys[-2]) else -1
 
 
 class SegmentKeys:
@@ -19,61 +44,134 @@ class SegmentKeys:
 
     def __init__(self, spec: PairSpec) -> None:
         self._spec = spec
+        self._no_segments = {*spec.named, *spec.label_keys, *LABEL_KEYS, *_ID_KEYS}
+        self._latest: list[str] = []
         self._orders: dict[frozenset[str], list[str]] = {}
-        self._trusted: set[tuple[Any, ...]] = set()
+        self._samples: dict[tuple[Any, ...], Sample] = {}
+        self._number_keys: set[str] = set()  # A value that is missing there is no missing text.
 
-    def of(self, items: Sequence[Any]) -> Sequence[str]:
-        """Return the keys that were given, or else find them. Only mappings have keys."""
+    def of(self, items: Sequence[Any], first: int) -> Sequence[str]:
+        """Return the keys that were given, or else find them. Only mappings have keys.
+
+        `first` is the row of the first item. Unless it is 0, the items go on from the last ones.
+        """
         spec = self._spec
-        if spec.keys or not items:
-            return spec.keys or ()
-        if spec.named:
-            items = [{k: v for k, v in item.items() if k not in spec.named} for item in items]
-        keys = self._shared_keys([item for item in items if isinstance(item, (dict, Mapping))])
-        self._warn_of_suspects(items, keys)
-        return keys if spec.group is None else [*keys, spec.group]
-
-    def _shared_keys(self, items: list[Mapping[str, Any]]) -> list[str]:
-        if not items:
-            return []
-        keys, *others = map(_keys_of, items)
-        if other := next((own for own in others if own != keys and {*own} != {*keys}), None):
-            raise ValueError(f"one item has the segments {keys}, and another {other}")
-        if self._orders.setdefault(frozenset(keys), keys) != keys:
-            raise ValueError(f"the items have {keys} in both orders: give the order with keys=")
+        keys = spec.keys or (self._found(items, first) if items else ())
+        if spec.label is not None and items and isinstance(items[0], Mapping):
+            self._refuse_misnamed_label(items[0], keys, first)
         return keys
 
-    def _warn_of_suspects(self, items: Sequence[Any], keys: Sequence[str]) -> None:
-        """Warn if a segment that the collator chose looks like a label or an id."""
+    def _found(self, items: Sequence[Any], first: int) -> list[str]:
+        mappings = {
+            n: one for n, one in enumerate(items, first) if isinstance(one, (dict, Mapping))
+        }
+        keys = self._shared_keys(mappings, self._latest if first else []) if mappings else []
+        self._latest = keys
+        self._refuse_suspects(items, keys, first)
+        if self._spec.group is not None:
+            return [*keys, self._spec.group]
+        return self._query_first(keys, mappings) if _cuts_one_segment(self._spec) else keys
+
+    def _shared_keys(self, items: dict[int, Mapping[str, Any]], earlier: list[str]) -> list[str]:
+        """Return the keys of the segments, which every row must have. `items` is by row."""
+        own, gaps = {}, dict[str, int]()
+        for row, item in items.items():
+            own[row] = self._keys_of(item, row, gaps)
+        # The usual keys are expected, so that an error names the odd row even if that is the first.
+        usual = Counter(map(frozenset, own.values())).most_common(1)[0][0]
+        keys = earlier or next(found for found in own.values() if usual == {*found})
+        texts = {key for found in (keys, *own.values()) for key in found}
+        for key, row in gaps.items():
+            if key in texts or key not in self._number_keys:
+                raise DataError(missing_text(row, key), _NAME_THE_SEGMENTS)
+        for row, found in own.items():
+            if not found:
+                problem = f"row {row} has no text or ids among its keys {list(items[row])}"
+                raise DataError(f"{problem}. {IF_TRAINER}")
+            if found != keys and {*found} != {*keys}:
+                problem = f"one item has the segments {keys}, but row {row} has {found}"
+                raise DataError(problem, _NAME_THE_SEGMENTS)
+        if self._orders.setdefault(frozenset(keys), keys) != keys:
+            advice = Advice("Give the order with {}", keys=...)
+            raise DataError(f"the items have {keys} in both orders", advice)
+        # Taking such a value for a segment would leak a label, or feed the model a mask as text.
+        words = ("label", "mask", "type_ids")
+        if len(keys) > 2 or any(word in str(key).lower() for key in keys for word in words):
+            raise DataError(f"not all of {keys} may be meant as segments", _NAME_THE_COLUMNS)
+        return keys
+
+    def _keys_of(self, item: Mapping[str, Any], row: int, gaps: dict[str, int]) -> list[str]:
+        """Return the keys of one item's segments, and note the first row that misses each value."""
+        keys = []
+        for key, value in item.items():
+            if key in self._no_segments:
+                continue
+            if is_segment(value):
+                keys.append(key)
+            elif is_missing(value):
+                gaps.setdefault(key, row)
+            else:
+                self._number_keys.add(key)
+        if len(keys) <= 2:
+            return keys
+        if self._spec.has_offsets and {*keys} == _SQUAD_TEXTS:
+            return [key for key in keys if key != "title"]
+        return [key for key in keys if not _is_binary(item[key])]
+
+    def _refuse_suspects(self, items: Sequence[Any], keys: Sequence[str], first: int) -> None:
+        """Refuse a segment that the collator chose, if it looks like a label or an id."""
         names = tuple(keys or field_names(items[0]))
-        if not names or names in self._trusted:
+        if len(names) + (self._spec.group is not None) < 2:
+            return  # A single text can only be the input.
+        if (sample := self._samples.setdefault(names, Sample(names))).is_complete:
             return
-        rows = [row for item in items if len(row := segments_of(item, keys)) == len(names)]
-        if (key := suspect_key(dict(zip(names, zip(*rows, strict=True), strict=False)))) is None:
-            self._trusted.add(names)  # A later batch, such as a short last one, proves less.
-        else:
-            problem = f"{key!r} looks like a label or an id, but is packed into the model's input"
-            warn(problem, _NAME_THE_SEGMENTS)
+        rows = (segments_of(item, keys, row) for row, item in enumerate(items, first))
+        if (
+            key := sample.suspect_after([row for row in rows if len(row) == len(names)])
+        ) is not None:
+            problem = f"{key!r} looks like a label or an id, and would be part of the model's input"
+            raise DataError(problem, _NAME_THE_COLUMNS)
+
+    def _query_first(self, keys: list[str], items: dict[int, Mapping[str, Any]]) -> list[str]:
+        """Order two segments for a reader or a reranker, which takes the query first."""
+        if len(keys) != 2 or _is_query(keys[0]) or last_word(keys[1]) in _CONTEXT_NAMES:
+            return keys
+        if _is_query(keys[1]):
+            return keys[::-1]
+        if self._spec.has_offsets:
+            if last_word(keys[0]) in _CONTEXT_NAMES:
+                return keys[::-1]
+            first, last = (sum(len(item[key]) for item in items.values()) for key in keys)
+            if self._spec.spans is None and first > max(3 * last, 200 * len(items)):
+                problem = f"{keys[1]!r} would be the context, but {keys[0]!r} is far longer"
+                raise DataError(problem, Advice("Give {} with the context last", keys=...))
+        return keys
+
+    def _refuse_misnamed_label(
+        self, item: Mapping[str, Any], keys: Sequence[str], row: int
+    ) -> None:
+        """An item may lack its label, unless it has another value that could be the one meant."""
+        if (label := self._spec.label) in item:
+            return
+        for key, value in item.items():
+            if key in keys or key in self._spec.named or is_id_name(key):
+                continue
+            is_alike = difflib.get_close_matches(str(label).lower(), [str(key).lower()])
+            if is_alike or is_label_name(key) or not is_segment(value):
+                raise DataError(
+                    f"row {row} has no {label!r}, but it has {key!r}",
+                    Advice("Correct {}, or leave it out for rows without labels", label=...),
+                )
 
 
-def _keys_of(item: Mapping[str, Any]) -> list[str]:
-    keys = []
-    for key, value in item.items():
-        if key in LABEL_KEYS + _ID_KEYS:
-            continue
-        if is_segment(value):
-            keys.append(key)
-        elif is_missing(value):
-            hint = "Give '' for an empty segment, or name the segments with keys="
-            raise ValueError(f"an item's {key!r} is missing. {hint}")
-    if not keys:
-        raise ValueError(f"an item has no text or ids among its keys {list(item)}. {IF_TRAINER}")
-    if len(keys) > 2 and len(pair := [k for k in keys if not isinstance(item[k], BYTES)]) == 2:
-        problem = f"the segments are taken to be {pair}, and the items' bytes are left out"
-        warn(problem, _NAME_THE_SEGMENTS)
-        keys = pair
-    # Taking such a value for a segment would leak a label, or feed the model a mask as text.
-    suspect = any(word in str(k).lower() for k in keys for word in ("label", "mask", "type_ids"))
-    if suspect or len(keys) > 2:
-        raise ValueError(f"say with keys= which of {list(item)} are the segments")
-    return keys
+def _cuts_one_segment(spec: PairSpec) -> bool:
+    return spec.has_offsets or spec.truncation != "equal"
+
+
+def _is_query(key: Any) -> bool:
+    return last_word(str(key).removesuffix("_text").removesuffix("_ids")) in _QUERY_NAMES
+
+
+def _is_binary(value: Any) -> bool:
+    """Detect bytes that cannot be text, such as those of an image."""
+    return isinstance(value, BYTES) and str(value, "utf-8", "ignore").encode() != value

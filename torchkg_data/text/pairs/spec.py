@@ -9,10 +9,12 @@ import torch
 from torchkg_data._runtime.arguments import choice, flag, integer
 from torchkg_data._runtime.options import Default
 from torchkg_data.text.label_ids import Labels, checked_ids
-from torchkg_data.text.pairs.batch import OTHER_KEYS, POSITION_KEYS, TOKEN_KEYS
+from torchkg_data.text.pairs.batch import OFFSET_KEYS, POSITION_KEYS, TOKEN_KEYS
 from torchkg_data.text.tokens._packing import round_up
 from torchkg_data.text.tokens.layouts import Layouts
-from torchkg_data.text.tokens.tokenizer import Tokenizer
+from torchkg_data.text.tokens.tokenizer import NO_LIMIT, Tokenizer
+
+LABEL_KEYS = ("labels", "label")
 
 
 class PairOptions(TypedDict, total=False):
@@ -29,20 +31,27 @@ class PairOptions(TypedDict, total=False):
         fixed_length: Pad to `max_length`, rather than to the longest row.
         pad_to_multiple_of: Round the length of a row up to a multiple of this number.
         keys: The keys of a mapping's segments. By default, its texts and lists, in its own order.
+        label: The key of a mapping's label. By default, "labels" or "label".
         label_dtype: The torch dtype of `labels`. By default, integers and bools become int64, and
-            a batch that holds a float becomes float32.
+            labels that include a float become float32.
         labels: The ids of labels that are text: a `Vocabulary`, a list, or a dict from label to id.
+            Without it, a label such as "4.2" is that number.
         truncation: "equal" cuts the longest segments. "second" cuts only the last segment, and a
             query that leaves no room for it is a `DataError`.
         keep: The keys whose values go into the batch as they are. Numbers become a tensor, and
-            other values a list. Such a key is a segment only if `keys` names it.
+            other values a list. Such a key is a segment only if `keys` names it. A kept `index` or
+            `truncated` takes the place of the batch's own.
         group: The key of a list of passages, each of which is packed with the other segments.
             Labels and kept numbers that come for each passage are [B, K], padded with 0.
-        stride: Cut the last segment into windows that overlap by this many tokens, as the
-            tokenizer's `stride` does. Each window is a row.
-        spans: The key of SQuAD's answers, which lie in the last segment. In a row without a whole
+        stride: Cut the context into windows that overlap by this many tokens, as the tokenizer's
+            `stride` does. Each window is a row. The context is the last segment, unless the keys
+            say otherwise.
+        spans: The key of SQuAD's answers, which lie in the context. In a window without a whole
             answer, both positions are that of the first special token.
-        mark_truncated: Add `truncated` and `index`. Any of the last five options adds them too.
+        bad_answers: What to do with an item whose answer is not at its offset, or lies whole in no
+            window. "error" raises a `DataError`, and "skip" leaves the item out.
+        mark_truncated: Add `truncated` and `index`. They also come with `truncation="second"`,
+            `keep`, `group`, `stride` and `spans`.
     """
 
     separators: Annotated[Sequence[Sequence[int]] | None, Default(None)]
@@ -53,6 +62,7 @@ class PairOptions(TypedDict, total=False):
     fixed_length: Annotated[bool, Default(False)]
     pad_to_multiple_of: Annotated[int | None, Default(None)]
     keys: Annotated[Sequence[str] | None, Default(None)]
+    label: Annotated[str | None, Default(None)]
     label_dtype: Annotated[torch.dtype | None, Default(None)]
     labels: Annotated[Labels | None, Default(None)]
     truncation: Annotated[Literal["equal", "second"], Default("equal")]
@@ -60,6 +70,7 @@ class PairOptions(TypedDict, total=False):
     group: Annotated[str | None, Default(None)]
     stride: Annotated[int | None, Default(None)]
     spans: Annotated[str | None, Default(None)]
+    bad_answers: Annotated[Literal["error", "skip"], Default("error")]
     mark_truncated: Annotated[bool, Default(False)]
 
 
@@ -70,11 +81,14 @@ class PairSpec:
     tokenizer: Tokenizer | None
     layouts: Layouts
     max_length: int
+    has_length: bool  # The caller has given `max_length`.
+    may_cut: bool  # An option has asked for long items to be cut. Otherwise they are refused.
     multiple: int  # A batch's width is a multiple of this. With `fixed_length`, it is the width.
     fills: tuple[int, ...]  # The padding of each of TOKEN_KEYS.
     pads_left: bool
     cuts_left: bool
     keys: tuple[str, ...] | None
+    label: str | None
     label_dtype: torch.dtype | None
     labels: dict[str, int] | None
     truncation: str
@@ -82,9 +96,14 @@ class PairSpec:
     group: str | None
     stride: int | None
     spans: str | None
+    skips_bad_answers: bool
     has_offsets: bool  # The batch has `offsets` and `context_mask`.
     has_marks: bool  # The collator's batch has `index` and `truncated`, as a dataset's always has.
     named: tuple[str, ...]  # Every item must have these keys, which are not plain segments.
+
+    @property
+    def label_keys(self) -> tuple[str, ...]:
+        return LABEL_KEYS if self.label is None else (self.label,)
 
     def room(self, segments: int) -> int:
         """Return how many tokens the segments of an item may have in all."""
@@ -96,7 +115,7 @@ class PairSpec:
         return self.max_length - specials
 
 
-def checked_spec(tokenizer: Any, max_length: int, options: PairOptions) -> PairSpec:
+def checked_spec(tokenizer: Any, max_length: int | None, options: PairOptions) -> PairSpec:
     separators, prefix, pad_id = options["separators"], options["prefix"], options["pad_id"]
     if separators is None and (tokenizer is None or prefix):
         raise ValueError("give a tokenizer or separators. A prefix needs separators")
@@ -104,35 +123,53 @@ def checked_spec(tokenizer: Any, max_length: int, options: PairOptions) -> PairS
     if pad_id is None and (pad_id := getattr(tokenizer, "pad_token_id", None)) is None:
         raise ValueError("give pad_id: there is no tokenizer with a padding token")
 
-    max_length, multiple = integer("max_length", max_length, 1), options["pad_to_multiple_of"]
+    multiple, is_fixed = (
+        options["pad_to_multiple_of"],
+        flag("fixed_length", options["fixed_length"]),
+    )
     multiple = 1 if multiple is None else integer("pad_to_multiple_of", multiple, 1)
-    widest = round_up(max_length, multiple)
-    if own and widest > own.max_length:
-        raise ValueError(f"max_length allows {widest} tokens, but the model takes {own.max_length}")
+    limit, has_length = own.max_length if own else NO_LIMIT, max_length is not None
+    if max_length is None:
+        if limit == NO_LIMIT and (is_fixed or options["stride"] is not None):
+            raise ValueError("fixed_length and stride need max_length: no tokenizer gives a limit")
+        max_length = limit if limit == NO_LIMIT else max(limit - limit % multiple, 1)
+    max_length = integer("max_length", max_length, 1)
+    if (widest := round_up(max_length, multiple)) > limit != NO_LIMIT:
+        raise ValueError(f"max_length allows {widest} tokens, but the model takes {limit}")
 
     truncation = choice("truncation", options["truncation"], ("equal", "second"))
     keep, group, spans = _names(options["keep"]), options["group"], options["spans"]
     if (stride := options["stride"]) is not None:
         stride = integer("stride", stride, 0, max_length - 1)
-    if taken := set(keep) & {*TOKEN_KEYS, *POSITION_KEYS, *OTHER_KEYS}:
-        raise ValueError(f"keep names {taken.pop()!r}, which is a key of the batch itself")
     has_offsets = stride is not None or spans is not None
+    own_keys = [*TOKEN_KEYS, "labels", "repeated", *["group_mask"] * (group is not None)]
+    own_keys += OFFSET_KEYS * has_offsets + POSITION_KEYS * (spans is not None)
+    if taken := set(keep).intersection(own_keys):
+        raise ValueError(f"keep names {taken.pop()!r}, which is a key of the batch itself")
     if has_offsets and (group is not None or not getattr(tokenizer, "is_fast", False)):
         raise ValueError("stride and spans need a tokenizer that gives offsets, and no group")
     keys = None if options["keys"] is None else _names(options["keys"])
     if keys is not None and group is not None and group not in keys:
         keys += (group,)
+    if (label := options["label"]) is not None and not isinstance(label, (str, int)):
+        raise TypeError(f"label must be a column's name, not {label!r:.60}. Classes go in labels=")
+    if label in (keys or ()):
+        raise ValueError(f"keys names the label {label!r}, which the model would then see")
+    bad_answers = choice("bad_answers", options["bad_answers"], ("error", "skip"))
     named = (*keep, *(key for key in (group, spans) if key is not None))
     needs_marks = truncation != "equal" or has_offsets or bool(named)
     return PairSpec(
         tokenizer=own,
         layouts=Layouts(own, separators, prefix, options["seq_mask"], options["separator_mask"]),
         max_length=max_length,
-        multiple=widest if flag("fixed_length", options["fixed_length"]) else multiple,
+        has_length=has_length,
+        may_cut=has_length or stride is not None or truncation != "equal",
+        multiple=widest if is_fixed else multiple,
         fills=(integer("pad_id", pad_id), getattr(tokenizer, "pad_token_type_id", 0), 0, 1),
         pads_left=getattr(tokenizer, "padding_side", "right") == "left",
         cuts_left=getattr(tokenizer, "truncation_side", "right") == "left",
         keys=keys,
+        label=label,
         label_dtype=options["label_dtype"],
         labels=None if options["labels"] is None else checked_ids(options["labels"]),
         truncation=truncation,
@@ -140,6 +177,7 @@ def checked_spec(tokenizer: Any, max_length: int, options: PairOptions) -> PairS
         group=group,
         stride=stride,
         spans=spans,
+        skips_bad_answers=bad_answers == "skip",
         has_offsets=has_offsets,
         has_marks=flag("mark_truncated", options["mark_truncated"]) or needs_marks,
         named=named,

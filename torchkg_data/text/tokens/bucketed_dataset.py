@@ -95,5 +95,5 @@ class BucketedDataset(BatchDataset[Batch]):
             rows = rows.take(range(first, first + count), mode="wrap")
         batch: dict[str, Any] = self._collated(rows)
         if self.mark_repeats and self.max_tokens is not None and isinstance(batch, dict):
-            batch["repeated"] = torch.full((len(rows),), first >= plan.size)
+            batch["repeated"] = torch.from_numpy(np.full(len(rows), first >= plan.size))
         return batch

@@ -57,10 +57,13 @@ class Layouts(dict[int, Layout]):
         ]
         return self[count]
 
-    def has_special_tokens(self, ids: Sequence[int]) -> bool:
-        """Say whether a segment begins and ends as the tokenizer's own output does."""
+    def has_special_tokens(self, ids: Sequence[int], is_text: bool) -> bool:
+        """Say whether a segment begins and ends as the tokenizer's own output does.
+
+        One token proves nothing about a text, because "</s>" also closes an element of HTML.
+        """
         ends = self._ends.items()
-        return bool(ends) and len(ids) > 1 and all(ids[at] == id for at, id in ends)
+        return len(ends) > is_text and len(ids) > 1 and all(ids[at] == id for at, id in ends)
 
 
 def _separator_values(mask: Any, separators: Sequence[Sequence[int]] | None) -> int | list[int]:

@@ -8,6 +8,9 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 _CACHED_WORDS = 200_000
+_BYTE_LEVEL_SPACE = "Ġ"
+
+NO_LIMIT = 2**31 - 1  # The `max_length` of a tokenizer that states none.
 
 # The models of these tokenizers look a type id up among the word embeddings, and add the result.
 _WITHOUT_TYPES = ("GPT2", "OpenAIGPT", "CodeGen", "CTRL", "Clvp", "XLM", "Flaubert")
@@ -34,7 +37,7 @@ class Tokenizer:
             )
         self.copy = copy.deepcopy(tokenizer)
         # A tokenizer that has no limit reports an enormous number.
-        self.max_length = min(int(tokenizer.model_max_length), 2**31 - 1)
+        self.max_length = min(int(tokenizer.model_max_length), NO_LIMIT)
         self._single, self._pair = self._probe("a"), self._probe("a", "b")
         # Byte-level BPE marks a word's start by a space, which the tokenizer may not add itself.
         once, twice = self.texts(["the", "the the"])
@@ -92,7 +95,27 @@ class Tokenizer:
             return self.texts(texts), []
         options = {"add_special_tokens": False, "verbose": False, "return_offsets_mapping": True}
         found = self.copy(list(texts), **options)
-        return found["input_ids"], found["offset_mapping"]
+        ids, offsets = found["input_ids"], found["offset_mapping"]
+        if self._is_byte_level:
+            offsets = list(map(self._untrimmed, texts, ids, offsets))
+        return ids, offsets
+
+    @cached_property
+    def _is_byte_level(self) -> bool:
+        return _BYTE_LEVEL_SPACE in "".join(self.copy.tokenize("the the"))
+
+    def _untrimmed(self, text: str, ids: list[int], offsets: list[Any]) -> list[Any]:
+        """Give a word its first letter back, if the tokenizer has trimmed that in place of a space.
+
+        This happens where the tokenizer has added the space itself, so that the text has none.
+        """
+        covered = 0
+        for at, (start, end) in enumerate(offsets):
+            is_bare = start > covered and not text[start - 1].isspace()
+            if is_bare and self.copy.convert_ids_to_tokens(ids[at]).startswith(_BYTE_LEVEL_SPACE):
+                offsets[at] = (start - 1, end)
+            covered = end
+        return offsets
 
     def words(self, words: Iterable[str]) -> dict[str, list[int]]:
         """Return a cache that maps these words to their subwords. No word gives a special token."""
