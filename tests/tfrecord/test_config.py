@@ -49,21 +49,46 @@ def test_a_default_in_quotes_keeps_every_digit():
 
 
 @pytest.mark.parametrize("value", ["maybe", None, "", 2, float("nan")])
-def test_an_is_use_that_is_neither_yes_nor_no_is_warned_of(value):
-    with pytest.warns(tkd.DataWarning, match="'a' is left out.*1 or 0"):
-        assert not tkd.get_feature_description({"label": {"a": fixed(is_use=value)}})
+def test_an_is_use_that_is_neither_yes_nor_no_is_refused(value):
+    with pytest.raises(tkd.DataError, match=r"'a' in 'label'.*Set is_use to 1 or 0"):
+        tkd.get_feature_description({"label": {"a": fixed(is_use=value)}})
 
 
-@pytest.mark.parametrize("key", ["defualt_value", "default_values", "preproces"])
-def test_a_misspelt_setting_is_warned_of(key):
-    with pytest.warns(tkd.DataWarning, match=f"{key!r} of 'a' is ignored. Did you mean"):
-        tkd.get_feature_description({"label": {"a": fixed(**{key: 0})}})
+@pytest.mark.parametrize(
+    ("key", "meant"),
+    [
+        *((key, "default_value") for key in ("defualt_value", "default_values", "default")),
+        *((key, "vocabulary") for key in ("vocabluary", "vocab", "vocabulary_file")),
+        *((key, "hash_buckets") for key in ("hash_bucket", "hash_bucket_size")),
+        ("preproces", "preprocess"),
+    ],
+)
+def test_a_misspelt_setting_is_refused_unless_the_setting_is_given_too(key, meant):
+    settings = fixed(data_type="string", **{key: 7})
+    with pytest.raises(tkd.DataError, match=f"{key!r} is no setting. Did you mean {meant!r}"):
+        tkd.get_feature_description({"label": {"a": settings}})
+    given = {"a": settings | {meant: None}, "unused": settings | {"is_use": 0}}
+    schema = tkd.get_feature_description({"label": given})
+    assert dict(schema) == {"a": tkd.FixedLenFeature([2], "string")}
 
 
-def test_padding_a_variable_feature_is_warned_of():
-    ids = fixed(data_type="int64_list", feature_length="var_length", preprocess="pad_sequence")
-    with pytest.warns(tkd.DataWarning, match="'a' is not padded"):
-        assert tkd.get_feature_description({"label": {"a": ids}})["a"] == tkd.VarLenFeature("int64")
+def test_notes_are_not_taken_for_misspelt_settings():
+    keys = "vocabulary_size default_value_note feature_type data_source share cat cost name dtype"
+    notes = dict.fromkeys(keys.split(), 1)
+    given = {"a": fixed(data_type="string", **notes), "b": fixed(vocab="bert", preprocess="none")}
+    assert list(tkd.get_feature_description({"label": given})) == ["a", "b"]
+
+
+def test_a_deeply_nested_default_is_refused():
+    value = 1
+    for depth in range(1, 5000):
+        value = [value]
+        if depth in (33, 65, 4999):
+            for default in (value, [1, value]):
+                with pytest.raises(ValueError, match="default_value"):
+                    tkd.FixedLenFeature([len(default)], "int64", default)
+                with pytest.raises(tkd.DataError, match=r"'a' in 'label'.*default_value"):
+                    tkd.get_feature_description({"label": {"a": fixed(default_value=default)}})
 
 
 @pytest.mark.parametrize("group", ["label", "context", "feature"])
@@ -108,6 +133,12 @@ def test_every_type_works_in_every_group(group, dtype, given, default):
         {"data_type": "float32", "default_value": 1e39},
         {"preprocess": "pad_sequence"},
         {"Shape": [-1, 3]},
+        {"shape": [-1, *[1] * 70]},
+        {"preprocess": "pad_sequnce", "default_value": 0},
+        {"preprocess": "pad_sequence", "default_value": 0, "cut": "maybe"},
+        {"preprocess": "pad_sequence", "data_type": "int64_list", "feature_length": "var_length"},
+        {"vocabulary": ["a"]},
+        {"hash_buckets": 7},
     ],
 )
 def test_a_bad_setting_names_its_feature(settings):

@@ -1,81 +1,27 @@
-"""Files and schemas that can be read, but are probably not what was meant."""
+"""Records and schemas that can be decoded, but not into what was meant."""
 
+import itertools
+import random
 import struct
 
 import pytest
 
 import torchkg_data as tkd
 from tests.tfrecord.reference import example, framed, ids_of, numbered, saved
+from torchkg_data.tfrecord.reading import misspelling
 
 pytestmark = pytest.mark.filterwarnings("error::torchkg_data.DataWarning")
 
 DEFAULTED = {"id": tkd.FixedLenFeature([], "int64", -1)}
 EVENT = b"\x09" + struct.pack("<d", 1.7e9) + b"\x1a\x0dbrain.Event:2"
-
-
-def shards(folder, names):
-    for number, name in enumerate(names.split()):
-        (folder / name).parent.mkdir(exist_ok=True)
-        saved(folder / name, framed(*numbered(1, number)))
-    return [folder / name for name in names.split()]
-
-
-@pytest.mark.parametrize(
-    ("names", "problem"),
-    [
-        ("t-train.tfrecord-00000-of-00001 t-test.tfrecord-00000-of-00001", "different splits"),
-        ("train.tfrecord validation.tfrecord", "different splits"),
-        ("dataTrain0 dataEval0", "different splits"),
-        ("data.tfrecord data_test.tfrecord", "different splits"),
-        ("x-00000-of-00003 x-00002-of-00003", "2 of its 3 shards.*number 1"),
-        ("x-00000-of-00003.gz x-00001-of-00003.gz", "2 of its 3 shards.*number 2"),
-        ("x_2_of_3.tfrecord x_3_of_3.tfrecord", "2 of its 3 shards.*number 1"),
-        ("x-00001-of-00002", "1 of its 2 shards.*number 0"),
-        ("x-0-of-1 x-0-of-2 x-1-of-2", "a set of 1 and of a set of 2"),
-        ("x-0-of-1 x-0-of-1.gz", "the same shard"),
-    ],
-)
-def test_files_that_are_not_one_whole_dataset_are_warned_of_unless_listed(names, problem, tmp_path):
-    files = shards(tmp_path, names)
-    for paths in (tmp_path, tmp_path / "*", f"simplecache::{tmp_path}/*"):
-        with pytest.warns(tkd.DataWarning, match=f"{problem}.*paths=") as caught:
-            assert tkd.TFRecordDataset(paths, None, 9).num_records == len(files)
-        assert [warning.filename for warning in caught] == [__file__]
-    assert ids_of(tkd.TFRecordDataset(files, None, 9)) == list(range(len(files)))
-
-
-def test_splits_in_folders_of_their_own_are_warned_of(tmp_path):
-    shards(tmp_path, "Split-train/data Split-eval/data")
-    with pytest.warns(tkd.DataWarning, match="different splits"):
-        tkd.TFRecordDataset(tmp_path / "*/data", None, 9)
-    tkd.TFRecordDataset([tmp_path / "Split-train", tmp_path / "Split-eval"], None, 9)
-
-
-@pytest.mark.parametrize(
-    "names",
-    [
-        "train-00000-of-00002-1a2b train-00001-of-00002-3c4d",
-        "x-1-of-2 x-2-of-2",
-        "monday-0-of-1 tuesday-0-of-2 tuesday-1-of-2",
-        "part-00000 part-00002 latest contest",
-    ],
-)
-def test_whole_sets_are_quiet(names, tmp_path):
-    shards(tmp_path, names)
-    tkd.TFRecordDataset(tmp_path, None, 9)
-
-
-def test_globs_may_choose_a_split_or_make_up_a_set(tmp_path):
-    shards(tmp_path, "train-0-of-2 train-1-of-2 test-0-of-2")
-    for paths in (tmp_path / "train*", [tmp_path / "train-0*", tmp_path / "train-1*"]):
-        assert ids_of(tkd.TFRecordDataset(paths, None, 9)) == [0, 1]
-
-
-@pytest.mark.parametrize(
+OTHER_MESSAGES = pytest.mark.parametrize(
     "record",
     [EVENT, b"plain text", b"\x0a\x02\x10\x01", b"\x0a%c" % len(example(x=[1])) + example(x=[1])],
     ids=["event", "text", "another message", "list of examples"],
 )
+
+
+@OTHER_MESSAGES
 def test_records_that_are_not_examples_are_refused(record, tmp_path):
     path = saved(tmp_path / "file", framed(record, record))
     cause = r"file, record 0 .* not (a well-formed|an Example, but a list) .*raw=True"
@@ -86,12 +32,33 @@ def test_records_that_are_not_examples_are_refused(record, tmp_path):
 
 
 @pytest.mark.parametrize("schema", [None, DEFAULTED])
-def test_a_file_of_other_messages_among_the_shards_is_warned_of(schema, tmp_path):
+def test_a_file_of_other_messages_among_the_shards_is_refused_at_once(schema, tmp_path):
     saved(tmp_path / "a", framed(*numbered(1001), b"", example()))
     tkd.TFRecordDataset(tmp_path, schema, 9)
     saved(tmp_path / "events", framed(EVENT))
-    with pytest.warns(tkd.DataWarning, match="events, record 0 .* not a well-formed Example"):
+    with pytest.raises(tkd.DataError, match=r"events, record 0 .* not a well-formed Example"):
         tkd.TFRecordDataset(tmp_path, schema, 9)
+
+
+@OTHER_MESSAGES
+@pytest.mark.parametrize("schema", [None, DEFAULTED])
+def test_one_late_record_of_another_message_is_refused_or_skipped(schema, record, tmp_path):
+    path = saved(tmp_path / "file", framed(*numbered(1100), record, *numbered(1, 1100)))
+    with pytest.raises(tkd.DataError, match=r"record 1100 .*on_error='skip'"):
+        list(tkd.TFRecordDataset(path, schema, 500))
+    with pytest.warns(tkd.DataWarning, match="1 damaged or unfit"):
+        dataset = tkd.TFRecordDataset(path, schema, 500, on_error="skip")
+    assert ids_of(dataset) == list(range(1101))
+    assert isinstance(dataset.schema["id"], tkd.FixedLenFeature)
+    with pytest.raises(tkd.DataError, match=r"record 0: .*not a well-formed Example"):
+        tkd.parse_example([record], DEFAULTED)
+
+
+def test_another_message_is_no_empty_list():
+    with pytest.raises(
+        tkd.DataError, match=r"record 1: .*not a well-formed ExampleListWithContext"
+    ):
+        tkd.parse_example([b"", EVENT], None, example_schema=DEFAULTED)
 
 
 def test_examples_without_any_feature_are_warned_of(tmp_path):
@@ -99,13 +66,83 @@ def test_examples_without_any_feature_are_warned_of(tmp_path):
         tkd.TFRecordDataset(saved(tmp_path / "file", framed(example())), None, 9)
 
 
+def asking(tmp_path, held, *asked):
+    path = saved(tmp_path / "file", framed(example(**{name: [1] for name in held})))
+    return tkd.TFRecordDataset(path, dict.fromkeys(asked, DEFAULTED["id"]), 9)
+
+
 @pytest.mark.parametrize(
-    ("name", "advice"), [("ID", "mean 'id'"), ("idd", "mean 'id'"), ("key", "Correct its name")]
+    "pair",
+    [
+        "ID:id",
+        "idd:id",
+        "labels:label",
+        "lable:label",
+        "lebel:label",
+        "userId:user_id",
+        "image_hight:image/height",
+        "input_id:input_ids",
+        "atention_mask:attention_mask",
+        "F1:f1",
+        "label2:label_2",
+    ],
 )
-def test_a_misspelt_name_is_warned_of_in_a_file_of_one_record(name, advice, tmp_path):
-    path = saved(tmp_path / "file", framed(*numbered(1)))
-    with pytest.warns(tkd.DataWarning, match=f"{name!r} is in none .* {advice}"):
-        tkd.TFRecordDataset(path, {name: DEFAULTED["id"]}, 9)
+def test_a_misspelt_name_is_refused_unless_the_schema_has_both(pair, tmp_path):
+    wrong, right = pair.split(":")
+    with pytest.raises(tkd.DataError, match=f"{wrong!r} is in none .*file. Did you mean {right!r}"):
+        asking(tmp_path, [right], wrong)
+    [batch] = asking(tmp_path, [right], wrong, right)
+    assert (batch[wrong].item(), batch[right].item()) == (-1, 1)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        "f1:f2",
+        "f1:f11",
+        "f1_2:f12",
+        "feature_12:feature_21",
+        "height:weight",
+        "uid:id",
+        "user_id:item_id",
+        "xmin:ymin",
+        "xmin:xmax",
+        "text_en:text_es",
+        "scoreA:scoreB",
+        "pos:pos_x",
+        "age:page",
+        "key:id",
+        "名前:名字",
+    ],
+)
+def test_a_sibling_of_an_absent_feature_is_no_misspelling(pair, tmp_path):
+    absent, held = pair.split(":")
+    with pytest.warns(tkd.DataWarning, match=f"{absent!r} is in none of the records"):
+        [batch] = asking(tmp_path, [held], absent)
+    assert batch[absent].item() == -1
+
+
+def test_a_name_is_judged_by_all_the_records(tmp_path):
+    first, rare = framed(example(id=[0])) * 1500, {"label": DEFAULTED["id"]}
+    path = saved(tmp_path / "file", first + framed(example(labels=[1])))
+    with pytest.raises(tkd.DataError, match="mean 'labels'"):
+        tkd.TFRecordDataset(path, rare, 2000)
+    path = saved(
+        tmp_path / "file", framed(example(labels=[1])) + first + framed(example(label=[7]))
+    )
+    [batch] = tkd.TFRecordDataset(path, rare, 2000)
+    assert batch["label"].tolist() == [-1] * 1501 + [7]
+
+
+def test_a_wide_schema_is_compared_with_few_of_the_records_names(tmp_path, monkeypatch):
+    chance, compared = random.Random(0), itertools.count()
+    names = [f"feature_{n}" for n in range(1100)]
+    names += ["".join(chance.choices("abcdefghijklmnop", k=9)) for _ in range(1100)]
+    chance.shuffle(names)
+    monkeypatch.setattr(misspelling, "_is_slip", lambda *_: next(compared) < 0)
+    with pytest.warns(tkd.DataWarning, match="nor are 199 more"):
+        asking(tmp_path, names[200:], *names[:200])
+    assert next(compared) < 200
 
 
 def test_a_few_records_may_lack_a_rare_feature(tmp_path):

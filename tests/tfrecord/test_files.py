@@ -41,16 +41,16 @@ def test_lists_folders_globs_and_urls_give_the_same_records(tmp_path, server):
     assert len(os.listdir(folder)) == 6
 
 
-def test_archives_are_read_and_subfolders_are_warned_of(tmp_path):
+def test_archives_are_read_and_subfolders_need_a_glob(tmp_path):
     (tmp_path / "h/day").mkdir(parents=True)
     saved(tmp_path / "h/a", CLEAN)
-    archive = shutil.make_archive(str(tmp_path / "h"), "zip", tmp_path, "h")
     saved(tmp_path / "h/day/b", CLEAN)
+    archive = shutil.make_archive(str(tmp_path / "h"), "zip", tmp_path, "h")
     assert ids_of(dataset(f"zip://h/a::{archive}")) == list(range(6))
     assert ids_of(dataset(f"{tmp_path}/h/**")) == list(range(6)) * 2
     for folder in (tmp_path / "h", f"zip://h::{archive}"):
-        with pytest.warns(tkd.DataWarning, match="subfolder day/"):
-            assert ids_of(dataset(folder)) == list(range(6))
+        with pytest.raises(tkd.DataError, match=r"subfolder.*day/b.*h/\*\*"):
+            dataset(folder)
 
 
 def test_a_remote_plain_file_resumes_in_its_middle(tmp_path, server):

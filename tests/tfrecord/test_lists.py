@@ -132,10 +132,12 @@ def test_a_bad_example_is_named_or_skipped(tmp_path):
         tkd.parse_example(numbered(1), None, example_schema=LABEL)
 
 
-def test_a_feature_in_the_wrong_schema_is_pointed_out(tmp_path):
-    with pytest.warns(DataWarning) as caught:
-        tkd.TFRecordDataset(lists_file(tmp_path, 2), LABEL, 1, example_schema={"q": LABEL["y"]})
-    assert [str(w.message).split()[-1] for w in caught] == ["example_schema", "schema"]
+def test_a_feature_in_the_wrong_schema_is_refused(tmp_path):
+    path = lists_file(tmp_path, 2)
+    with pytest.raises(DataError, match=r"'y' .* belongs in example_schema"):
+        tkd.TFRecordDataset(path, LABEL, 1, example_schema={"q": LABEL["y"]})
+    with pytest.raises(DataError, match=r"'q' .* belongs in schema"):
+        tkd.TFRecordDataset(path, None, 1, example_schema={"q": LABEL["y"]})
 
 
 @pytest.mark.parametrize(

@@ -331,3 +331,25 @@ atexit.register(lambda: (writer.write_raw(bytes(5_000_000)), writer.close()))
 """
     run_python("-c", script)
     assert list(map(len, records_of(path))) == [5_000_000]
+
+
+@pytest.mark.parametrize("number", [20000001.0, -(2.0**24) - 1, 1700000001.0, 1e18])
+def test_a_whole_number_that_float32_would_change_is_refused(number, tmp_path):
+    row = [float("nan"), 0.5, number]
+    with tkd.TFRecordWriter(tmp_path / "file") as writer:
+        for value in (
+            number,
+            np.float64(number),
+            row,
+            np.array(row),
+            torch.from_numpy(np.array(row)),
+        ):
+            with pytest.raises(tkd.DataError, match=f"'x' .* {int(number)}, .*int64"):
+                writer.write({"x": value})
+            with pytest.raises(tkd.DataError, match="int64"):
+                writer.write_batch({"x": [value, value]})
+        others = [0.1, 20000001.5, 20000002.0, 6.02e23, float("inf")]
+        writer.write({"x": np.int64(number), "y": np.float32(number), "z": others})
+    rounded = np.float32([number, *others]).tolist()
+    expected = {"x": [int(number)], "y": rounded[:1], "z": rounded[1:]}
+    assert list(map(parsed, records_of(tmp_path / "file"))) == [expected]

@@ -21,7 +21,8 @@ from torchkg_data.measurements.reading import parse_row
 from torchkg_data.measurements.table import MeasurementTable
 from torchkg_data.text.treebank.formats import are_heads, is_conll
 from torchkg_data.text.treebank.treebank import Treebank
-from torchkg_data.tfrecord.reading import summary as records
+from torchkg_data.tfrecord.reading.finding.sniffing import is_empty, is_tfrecord
+from torchkg_data.tfrecord.reading.summary import summarise
 
 
 class Kind(NamedTuple):
@@ -40,8 +41,8 @@ def kind_of(source: Source) -> str:
     if source.listing is not None:
         return _kind_of_folder(source, source.listing)
     files = matches(source.path)
-    file = source.at(next(itertools.filterfalse(records.is_empty, files), files[0]))
-    if records.is_empty(file.path) and (file.path != source.path or file.head):
+    file = source.at(next(itertools.filterfalse(is_empty, files), files[0]))
+    if is_empty(file.path) and (file.path != source.path or file.head):
         return "tfrecord"  # Only records come as empty shards, or as an empty zlib stream.
     if marked := next((name for name, kind in KINDS.items() if kind.is_marked(file)), None):
         return marked
@@ -57,13 +58,13 @@ def _kind_of_folder(folder: Source, listing: dict[str, str]) -> str:
     trains = (listing[name] for name in listing if "train" in name.lower() and name[-1] != "/")
     # Spark names the parts of TFRecord files as it names those of tables.
     files = itertools.chain(trains, FolderOfTables(TABLE_FORMATS).train_files(folder).values())
-    is_graph = recognised(folder, FORMATS) and not any(map(records.is_tfrecord, files))
+    is_graph = recognised(folder, FORMATS) and not any(map(is_tfrecord, files))
     if is_graph:
         return "graph"
     first = next(
         (path for name, path in listing.items() if name[0] not in "._" and name[-1] != "/"), None
     )
-    is_log = first and not records.is_tfrecord(first) and _resembles_log(folder.at(first))
+    is_log = first and not is_tfrecord(first) and _resembles_log(folder.at(first))
     return "measurements" if is_log else "tfrecord"
 
 
@@ -120,8 +121,8 @@ def _treebank_summary(source: Source, format: str | None = None) -> Summary:
 
 KINDS = {
     "tfrecord": Kind(
-        lambda source: Summary(records.summarise(source.path)),
-        is_marked=lambda file: records.is_tfrecord(file.path) or ".tfrec" in file.path.lower(),
+        lambda source: Summary(summarise(source.path)),
+        is_marked=lambda file: is_tfrecord(file.path) or ".tfrec" in file.path.lower(),
     ),
     "measurements": Kind(_log_summary, resembles=_resembles_log),
     "treebank": Kind(

@@ -7,6 +7,7 @@ from typing import Any
 from typing_extensions import Unpack
 
 from torchkg_data._runtime.arguments import integer
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.lightning.base import CommonOptions, DataModule, Transforms
 from torchkg_data.tfrecord.config import as_schema
 from torchkg_data.tfrecord.reading.dataset import RecordOptions, TFRecordDataset
@@ -86,9 +87,22 @@ class TFRecordDataModule(DataModule):
 
     def _whole(self, split: str, **options: Any) -> TFRecordDataset:
         if self._must_infer():
-            train = TFRecordDataset(self._paths["train"], None, self.batch_size, **options)
+            train = self._read("train", options)
             self._schema, self._options["sequence_schema"] = train.schema, train.sequence_schema
             options["sequence_schema"] = train.sequence_schema
             if split == "train":
                 return train
-        return TFRecordDataset(self._paths[split], self._schema, self.batch_size, **options)
+        return self._read(split, options)
+
+    def _read(self, split: str, options: Mapping[str, Any]) -> TFRecordDataset:
+        """Make the dataset. An error's advice about `paths` gets the name of the split."""
+        try:
+            return TFRecordDataset(self._paths[split], self._schema, self.batch_size, **options)
+        except DataError as error:
+            advice = (
+                Advice(own.sentence, **{split: own.arguments["paths"]})
+                if "paths" in own.arguments
+                else own
+                for own in error.advice
+            )
+            raise DataError(error.problem, *advice) from None

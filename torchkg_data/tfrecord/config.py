@@ -14,7 +14,7 @@ from torchkg_data._io.compression import without_codec_suffix
 from torchkg_data._io.opening import PathLike, is_url, location
 from torchkg_data._io.text import numbered_lines, text_blocks
 from torchkg_data._runtime.arguments import choice
-from torchkg_data.errors import DataError, warn
+from torchkg_data.errors import DataError
 from torchkg_data.tfrecord.config_writing import GROUPS, MAX_CONFIG_BYTES, SCALAR
 from torchkg_data.tfrecord.feature_types import DTYPES, Feature, FixedLenFeature, VarLenFeature
 from torchkg_data.tfrecord.schema import Schema
@@ -31,6 +31,13 @@ _SETTINGS = (
     "vocabulary",
     "hash_buckets",
 )
+# Other libraries have these names for the settings.
+_OTHER_NAMES = {
+    "default_value": ("default",),
+    "preprocess": ("preprocessing",),
+    "vocabulary": ("vocab", "vocab_file", "vocabulary_file", "vocabulary_list"),
+    "hash_buckets": ("hash_bucket_size", "num_hash_buckets"),
+}
 _TRUTHS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 
 SchemaLike = Mapping[str, Any] | PathLike
@@ -76,13 +83,14 @@ def get_feature_description(config: Mapping[str, Any] | PathLike) -> Schema:
             try:
                 if not isinstance(settings, Mapping):
                     raise ValueError(f"expected its settings, but found {settings!r}")
-                settings = _settings_of(name, settings)
-                if not _is_used(name, settings):
+                settings = _settings_of(settings)
+                if not _is_used(settings):
                     continue
+                _refuse_misspelt(settings, _settings_that_apply(settings))
                 if group_of.setdefault(name, group) != group:
                     raise ValueError(f"it is in the group {group_of[name]!r} too")
-                features[name] = _feature(name, settings, folder)
-            except (TypeError, ValueError) as error:
+                features[name] = _feature(settings, folder)
+            except (TypeError, ValueError, RecursionError) as error:
                 raise DataError(f"{source}, feature {name!r} in {group!r}: {error}") from None
             groups[group].append(name)
     return Schema(features, groups)
@@ -117,18 +125,37 @@ def _holds_features(value: Mapping[str, Any]) -> bool:
     return any(_folded(key) in ("isuse", "featurelength") for keys in objects for key in keys)
 
 
-def _settings_of(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+def _settings_of(given: Mapping[str, Any]) -> dict[str, Any]:
     """Return the settings under their usual spellings. Other keys are notes."""
     settings: dict[str, Any] = {}
     for key, value in given.items():
         if settings.setdefault(own := _spelt(key, _SETTINGS), value) is not value:
             raise ValueError(f"{own} is given twice, in two spellings")
-    absent = [key for key in _SETTINGS if key not in settings]
-    for key in settings:
-        if key not in _SETTINGS and (near := get_close_matches(str(key).lower(), absent, 1, 0.8)):
-            problem = f"the setting {key!r} of {name!r} is ignored. Did you mean {near[0]!r}?"
-            warn(problem)
     return settings
+
+
+def _settings_that_apply(settings: Mapping[str, Any]) -> list[str]:
+    keys = ["feature_length", "data_type", "preprocess"]
+    if _folded(settings.get("feature_length")) == "fixedlength":
+        keys += ["shape", "default_value", "cut"]
+    if _folded(settings.get("data_type")) in ("string", "stringlist"):
+        keys += ["vocabulary", "hash_buckets"]
+    return keys
+
+
+def _refuse_misspelt(settings: Mapping[str, Any], wanted: list[str]) -> None:
+    """Refuse a key that would pass for a note, but is nearly a setting that is not given."""
+    absent = [key for key in wanted if key not in settings]
+    for key in (own for own in settings if isinstance(own, str) and own not in _SETTINGS):
+        for setting in absent:
+            word, right = _folded(key), _folded(setting)
+            # A key with a further word, such as vocabulary_size, is a note about the setting.
+            is_near = abs(len(word) - len(right)) <= 1 and get_close_matches(word, [right], 1, 0.8)
+            if is_near or word in map(_folded, _OTHER_NAMES.get(setting, ())):
+                raise ValueError(
+                    f"{key!r} is no setting. Did you mean {setting!r}? If {key!r} is a note, "
+                    f"give {setting} too, which is null if the feature has none"
+                )
 
 
 def _whole(value: Any) -> Any:
@@ -140,23 +167,40 @@ def _whole(value: Any) -> Any:
     return value
 
 
-def _is_used(name: str, settings: Mapping[str, Any]) -> bool:
-    value = _whole(settings.get("is_use"))
+def _truth(setting: str, given: Any) -> bool:
+    value = _whole(given)
     if isinstance(value, str):
         value = _TRUTHS.get(_folded(value), value)
     if value not in (0, 1):
-        cause = "it has no is_use" if value is None else f"its is_use is {value!r}"
-        problem = f"{name!r} is left out, because {cause}. Set is_use to 1 or 0"
-        warn(problem)
+        cause = f"it has no {setting}" if given is None else f"its {setting} is {given!r}"
+        raise ValueError(f"{cause}. Set {setting} to 1 or 0")
     return bool(value == 1)
 
 
-def _numbering(name: str, settings: Mapping[str, Any], dtype: str, folder: str) -> dict[str, Any]:
+def _is_used(settings: Mapping[str, Any]) -> bool:
+    _refuse_misspelt(settings, ["is_use"])
+    return _truth("is_use", settings.get("is_use"))
+
+
+def _is_padded(preprocess: Any) -> bool:
+    """Any other step than pad_sequence is a note for the model, unless it is nearly that word."""
+    if not isinstance(word := _folded(preprocess), str) or word == "padsequence":
+        return isinstance(word, str)
+    if word in ("pad", "padding", "padseq") or get_close_matches(word, ["padsequence"], 1, 0.88):
+        raise ValueError(f"its preprocess is {preprocess!r}. Write 'pad_sequence', or remove it")
+    return False
+
+
+def _numbering(settings: Mapping[str, Any], dtype: str, folder: str) -> dict[str, Any]:
     """Return the arguments that turn a feature's strings into ids."""
     labels, buckets = settings.get("vocabulary"), _whole(settings.get("hash_buckets"))
     if dtype != "string":
         if labels is not None or buckets is not None:
-            warn(f"{name!r} holds {dtype}, so its vocabulary or hash_buckets is ignored")
+            setting = "hash_buckets" if labels is None else "vocabulary"
+            raise ValueError(
+                f"{setting} is for strings, but it holds {dtype}. To read the numbers as they "
+                f"are, remove {setting}. If the records hold strings, correct data_type"
+            )
         return {}
     if isinstance(labels, (str, os.PathLike)):
         path = os.fspath(labels)
@@ -175,18 +219,20 @@ def _lines_of(path: str) -> list[str]:
     return labels
 
 
-def _feature(name: str, settings: Mapping[str, Any], folder: str) -> Feature:
+def _feature(settings: Mapping[str, Any], folder: str) -> Feature:
     lengths, lists = ("fixed_length", "var_length"), [f"{own}_list" for own in DTYPES]
     length = choice("feature_length", _spelt(settings.get("feature_length"), lengths), lengths)
     dtype, shape = _spelt(settings.get("data_type"), [*DTYPES, *lists]), settings.get("shape")
-    pad = _folded(settings.get("preprocess")) == "padsequence"
+    pad = _is_padded(settings.get("preprocess"))
     if length == "var_length":
-        choice("data_type", dtype, lists)
+        dtype = choice("data_type", dtype, lists).removesuffix("_list")
         if pad:
-            fix = "Make it fixed_length, or call .padded() on its column"
-            warn(f"{name!r} is not padded, since it is var_length. {fix}")
-        dtype = str(dtype).removesuffix("_list")
-        return VarLenFeature(dtype, **_numbering(name, settings, dtype, folder))
+            raise ValueError(
+                "it is var_length, so it has no length for pad_sequence to pad to. Make it "
+                f"fixed_length with a shape, a default_value and the data_type {dtype}, or "
+                "remove preprocess and call .padded() on its column"
+            )
+        return VarLenFeature(dtype, **_numbering(settings, dtype, folder))
     choice("data_type", dtype, DTYPES)
     sizes = list(map(_whole, shape)) if isinstance(shape, (list, tuple)) else [-1, _whole(shape)]
     if _folded(shape) == SCALAR:
@@ -195,8 +241,8 @@ def _feature(name: str, settings: Mapping[str, Any], folder: str) -> Feature:
         raise ValueError(f"shape must be [-1, N] with N at least 1, not {shape!r}")
     default = settings.get("default_value")
     default = _whole(default) if dtype == "int64" else default
-    cut = _TRUTHS.get(_folded(settings.get("cut")), _whole(settings.get("cut"))) == 1 and pad
-    numbering = _numbering(name, settings, str(dtype), folder)
+    cut = pad and _truth("cut", settings.get("cut") or 0)
+    numbering = _numbering(settings, str(dtype), folder)
     return FixedLenFeature(sizes[1:], str(dtype), default, pad=pad, cut=cut, **numbering)
 
 

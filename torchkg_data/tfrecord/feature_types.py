@@ -1,6 +1,7 @@
 """Describes a feature: its dtype, its shape and how its strings become ids."""
 
 import math
+import reprlib
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any
@@ -15,6 +16,7 @@ KINDS = ("none", "string", "float32", "int64")
 NO_KIND, STRING, FLOAT32, INT64 = range(4)
 DTYPES = KINDS[:0:-1]
 MAX_FIXED_LENGTH = 2**26
+_MAX_AXES = 32  # NumPy's iterators take no more.
 _BUFFERS = (bytes, bytearray, memoryview)
 _SHOWN_IF_SET = ("cut", "vocabulary", "hash_buckets")
 
@@ -96,6 +98,7 @@ class FixedLenFeature:
     def __post_init__(self) -> None:
         sizes = self.shape if isinstance(self.shape, Iterable) else [self.shape]
         shape = tuple(integer("a size in the shape", size) for size in sizes)
+        integer("the number of axes", len(shape), 0, _MAX_AXES - 2)  # A batch adds up to two.
         integer("the number of values", math.prod(max(1, n) for n in shape), 0, MAX_FIXED_LENGTH)
         self.__dict__.update(shape=shape, dtype=_dtype(self.dtype), pad=flag("pad", self.pad))
         _check_numbering(self)
@@ -106,8 +109,10 @@ class FixedLenFeature:
                 raise ValueError("padding needs a default_value to pad with")
             return
         default = self.default_value
+        if _is_too_deep(default):
+            raise ValueError(f"default_value is nested too deeply for the shape {shape}")
         given = np.array(bytes(default) if isinstance(default, _BUFFERS) else default, object)
-        values = tuple(_converted(value, self.dtype) for value in given.flat)
+        values = tuple(_converted(value, self.dtype) for value in given.ravel())
         if given.ndim and len(values) != self.length:
             raise ValueError(f"default_value has {len(values)} values, but the shape is {shape}")
         self.__dict__["default_value"] = values if given.ndim else values[0]
@@ -127,6 +132,14 @@ def _dtype(dtype: Any) -> str:
     return choice("dtype", name, DTYPES)
 
 
+def _is_too_deep(value: Any) -> bool:
+    for _ in range(_MAX_AXES + 1):
+        if not isinstance(value, (list, tuple)) or not value:
+            return False
+        value = value[0]
+    return True
+
+
 def _converted(value: Any, dtype: str) -> int | float | bytes:
     try:
         if dtype == "string":
@@ -142,4 +155,4 @@ def _converted(value: Any, dtype: str) -> int | float | bytes:
             return integer("it", int(value), -(2**63), 2**63 - 1)
     except (TypeError, ValueError, ArithmeticError):
         pass
-    raise ValueError(f"the default_value {value!r} cannot be stored as {dtype}")
+    raise ValueError(f"the default_value {reprlib.repr(value)} cannot be stored as {dtype}")

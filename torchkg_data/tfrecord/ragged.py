@@ -1,6 +1,7 @@
 """Holds rows of different lengths."""
 
 import itertools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,6 +74,32 @@ class Ragged(NamedTuple):
         if inner is not None:
             present = Ragged(inner, self.offsets).padded(length=length)
         return filled, present
+
+
+def _new(cls: type[Ragged], values: Any, offsets: Any = None) -> Ragged:
+    """Also take `type(rows)(generator)`, by which the Hugging Face Trainer rebuilds any tuple."""
+    if offsets is None:
+        if not isinstance(values, Iterator):
+            raise TypeError(f"a {cls.__name__} takes values and offsets")
+        values, offsets = values
+        _refuse_joined(values, offsets)
+    return tuple.__new__(cls, (values, offsets))
+
+
+def _refuse_joined(values: Any, offsets: Any) -> None:
+    """The Trainer joins and cuts a label's two arrays as if each had one element for each row."""
+    if getattr(offsets, "is_meta", False):
+        return
+    size = len(values.offsets) - 1 if isinstance(values, Ragged) else len(values)
+    if (offsets[1:] < offsets[:-1]).any() or offsets[-1] > size:
+        raise ValueError(
+            "the offsets of a Ragged no longer fit its values, as when a trainer joins the labels "
+            "of several batches. Make such a feature a tensor with .padded(), in dataset.map"
+        )
+
+
+# A NamedTuple's body may not define this. A subclass could, but older torch takes one for a leaf.
+Ragged.__new__ = staticmethod(_new)  # type: ignore[assignment,method-assign]
 
 
 class FeatureList(Ragged):

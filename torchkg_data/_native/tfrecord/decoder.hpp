@@ -184,6 +184,7 @@ class BatchDecoder {
             return at;
         };
         if (!for_each_entry(record, table.with_sequences(), visit_entry, take_predicted)) return finding;
+        if (last < 0 && is_other_message(record)) return finding;
         if (stored == targets.size()) return {};
         if (!deferred_.empty()) vectors_[row] = vectors;
         for (size_t f = 0; f < targets.size(); ++f) {

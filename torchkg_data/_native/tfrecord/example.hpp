@@ -68,6 +68,23 @@ TKD_INLINE bool for_each_entry(Bytes record, bool with_sequences, Visit visit, T
     return maps.sound();
 }
 
+// Protobuf skips unknown fields, so a message of another type can be a well-formed Example. This tells it by having
+// content but no feature. An Example that is nested in another message reads as a key that begins with a tag, and has
+// no value.
+inline bool is_other_message(Bytes record) {
+    bool has_feature = false;
+    const auto visit = [&](bool, Bytes key, Bytes value) {
+        has_feature = value.size || !key.size || key.data[0] != kFirstField;
+        return !has_feature;
+    };
+    for_each_entry(record, true, visit, [](Bytes rest) { return rest.data; });
+    if (has_feature) return false;
+    Fields maps(record);
+    for (Field map; maps.next(map);)
+        if ((map.tag != kFirstField && map.tag != kSecondField) || map.bytes.size) return true;
+    return !maps.sound();
+}
+
 // Calls visit(feature) for each step of a FeatureList, until it returns false.
 template <class Visit>
 TKD_INLINE bool for_each_step(Bytes list, Visit visit) {

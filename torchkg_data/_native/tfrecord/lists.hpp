@@ -11,18 +11,19 @@
 namespace tkd {
 
 // Calls visit(is_context, example) for each part of a list, and returns whether the list is well formed.
-// Protobuf would merge a second context into the first. No writer does that, so it is refused.
+// Protobuf would merge a second context into the first. No writer does that, so it is refused. So is a
+// message that has content but no part, which is of another type.
 template <class Visit>
 bool for_each_part(Bytes list, Visit visit) {
-    bool has_context = false;
+    bool has_context = false, has_part = false;
     Fields parts(list);
     for (Field part; parts.next(part);) {
         const bool is_context = part.tag == kSecondField;
         if (!is_context && part.tag != kFirstField) continue;
         if ((is_context && has_context) || !visit(is_context, part.bytes)) return false;
-        has_context |= is_context;
+        has_context |= is_context, has_part = true;
     }
-    return parts.sound();
+    return parts.sound() && (has_part || !list.size);
 }
 
 // Returns the number of a list's examples, or -1 if it is malformed.

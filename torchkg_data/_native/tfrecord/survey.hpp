@@ -52,29 +52,21 @@ class Survey {
 
     int part = kRecords;
     std::vector<FeatureFacts> features;
-    uint64_t sound = 0;  // The number of well-formed records, or parts.
-    // Protobuf skips unknown fields, so a message of another type can be well-formed and have no feature.
-    uint64_t foreign = 0;
+    uint64_t sound = 0;    // The number of well-formed records, or parts.
+    uint64_t foreign = 0;  // The number that are some other message.
     int64_t first_foreign = 0;
 
    private:
     void add_example(Bytes example) {
         ++seen_;
-        bool has_entry = false;
+        if (is_other_message(example)) {
+            if (!foreign++) first_foreign = offset_;
+            return;
+        }
         const auto visit = [&](bool sequence, Bytes key, Bytes value) {
-            has_entry = true;
             return is_utf8(key) && features.size() <= kMaxFeatures && add_entry(facts_of(sequence, key), value);
         };
-        if (!for_each_entry(example, true, visit, [](Bytes rest) { return rest.data; })) return;
-        ++sound;
-        if (!has_entry && !is_empty_example(example) && !foreign++) first_foreign = offset_;
-    }
-
-    static bool is_empty_example(Bytes record) {
-        Fields maps(record);
-        for (Field map; maps.next(map);)
-            if ((map.tag != kFirstField && map.tag != kSecondField) || map.bytes.size) return false;
-        return true;
+        sound += for_each_entry(example, true, visit, [](Bytes rest) { return rest.data; });
     }
 
     FeatureFacts& facts_of(bool sequence, Bytes key) {

@@ -40,15 +40,9 @@ from torchkg_data.tfrecord.reading.fetching import (
     fetcher_for,
 )
 from torchkg_data.tfrecord.reading.request import Request
+from torchkg_data.tfrecord.reading.schema_check import check_list_schemas, check_schemas
 from torchkg_data.tfrecord.reading.shards import Shards
-from torchkg_data.tfrecord.reading.survey import (
-    Part,
-    check_list_schemas,
-    check_schemas,
-    dtype_of,
-    inferred_schemas,
-    refuse_lists,
-)
+from torchkg_data.tfrecord.reading.survey import Part, dtype_of, inferred_schemas, refuse_lists
 from torchkg_data.tfrecord.schema import Schema
 from torchkg_data.vocabulary import Vocabulary
 
@@ -83,7 +77,8 @@ class TFRecordDataset(BatchDataset[dict[str, Any]]):
     A batch is a dict with one entry for each feature. Here `shuffle` is off by default.
 
     Args:
-        paths: A file, a glob, a folder, an fsspec URL, or a list of those.
+        paths: A file, a glob, a folder, an fsspec URL, or a list of those. A folder or a glob must
+            give one whole dataset, and a list of files is read as it is.
         schema: Features by name, a feature config, or its path. If no schema is given, this one
             and `sequence_schema` are inferred from the records.
         batch_size: The number of records in a batch, on each rank.
@@ -126,9 +121,9 @@ class TFRecordDataset(BatchDataset[dict[str, Any]]):
         elif not raw:
             refuse_lists(shards)
             if given:
-                check_schemas(shards, self.schema, self.sequence_schema)
+                check_schemas(shards, self.schema, self.sequence_schema, skip)
             else:
-                self.schema, self.sequence_schema = inferred_schemas(shards, progress)
+                self.schema, self.sequence_schema = inferred_schemas(shards, skip, progress)
         if self.mark_repeats and any("repeated" in own for own in self._schemas()):
             raise ValueError("mark_repeats=True would overwrite the feature 'repeated'")
         self._decoder = RecordDecoder(shards, None if raw else self._schemas()[:EXAMPLES], lists)
@@ -184,13 +179,15 @@ class TFRecordDataset(BatchDataset[dict[str, Any]]):
     ) -> "tuple[TFRecordDataset, TFRecordDataset]":
         """Return two datasets that divide the records between them, and have this one's options.
 
+        The copies of a record, from a file that is listed several times, stay together.
+
         Args:
             valid: The share of the records that the second dataset gets, or their number.
             by: A feature of the record, such as a query's id. Records that have the same value stay
                 together, so the sizes are the nearest that whole groups give.
             seed: Fixes the choice.
         """
-        groups = None
+        groups = self._shards.originals()
         if by is not None:
             part = Part.CONTEXTS if self._decoder.lists else Part.RECORDS
             feature = self.schema.get(by)

@@ -45,7 +45,10 @@ class Unfit(Exception):
         self.findings = findings
 
 
-_NO_EXAMPLE = "To read lists, pass example_schema, and for other kinds of record, raw=True"
+_NO_EXAMPLE = (
+    "To read lists, pass example_schema, and for other kinds of record, raw=True. To leave out "
+    "such records among Examples, pass on_error='skip'"
+)
 
 CAUSES = {
     Fault.CUT: "the file ends inside this record",

@@ -35,6 +35,6 @@ def to_buckets(count: int) -> Buckets | Callable[[Strings], torch.Tensor]:
 
     def in_python(strings: Strings) -> torch.Tensor:
         ids = [function(own) % count for own in strings.objects().ravel().tolist()]
-        return torch.tensor(ids, dtype=torch.int64).reshape(strings.shape)
+        return torch.tensor(ids, dtype=torch.int64, device="cpu").reshape(strings.shape)
 
     return in_python

@@ -46,5 +46,5 @@ def batch_of_lists(
 
 def _by_list(column: Any, lists: int, size: int) -> Any:
     if isinstance(column, Ragged):
-        return Ragged(column, torch.arange(lists + 1) * size)
+        return Ragged(column, torch.arange(lists + 1, device="cpu") * size)
     return column.reshape(lists, size, *column.shape[1:])

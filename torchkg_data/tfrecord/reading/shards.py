@@ -13,8 +13,8 @@ from torchkg_data._io.remote import holding_archives
 from torchkg_data._runtime.progress import progress_bar
 from torchkg_data.errors import DataError
 from torchkg_data.tfrecord.reading.faults import record_error
+from torchkg_data.tfrecord.reading.finding.listing import find_files, refuse_copies
 from torchkg_data.tfrecord.reading.index_cache import cached_index
-from torchkg_data.tfrecord.reading.listing import find_files
 
 Offsets = NDArray[np.int64]
 
@@ -41,7 +41,8 @@ class Shards:
     """Shard s starts at row `first_rows[s]` and byte `first_bytes[s]`. Row r is at `offsets[r]`."""
 
     def __init__(self, paths: Any, limit: int, skip: bool, progress: bool) -> None:
-        files = [opening.absolute(path) for path in find_files(paths)]
+        found = find_files(paths)
+        files = [opening.absolute(own.path) for own in found]
         stamps = [opening.stamp(path) for path in holding_archives(files)]
         self.shards: list[Shard] = []
         self.first_rows, self.first_bytes = [0], [0]
@@ -49,6 +50,7 @@ class Shards:
         self.uncounted: list[str] = []
         self.unusual_rows: list[int] = []  # These begin a file, and do not begin as Examples do.
         self._elsewhere = 0  # This many gaps are records that `without` gave to another dataset.
+        self._contents: list[tuple[int, int] | None] = []  # Equal files have equal items.
         parts, digest = [], hashlib.sha256()
         total = sum(stamp[0] or 0 for stamp in stamps)
         with progress_bar("indexing", total, show=progress, unit="B") as bar:
@@ -63,6 +65,8 @@ class Shards:
                 self.first_damage = self.first_damage or index.first_damage
                 self.uncounted += [path] * index.uncounted
                 digest.update(f"{len(index.offsets)} {index.digest},".encode())
+                self._contents.append((index.size, index.digest) if len(index.offsets) else None)
+        refuse_copies(found, self._contents)
         self.offsets: Offsets = parts[0] if len(parts) == 1 else np.concatenate(parts)
         self.digest = digest.hexdigest()[:16]
 
@@ -82,6 +86,15 @@ class Shards:
                 "number of records after the damage may be lost too, and are not counted"
             )
         return report
+
+    def originals(self) -> Offsets | None:
+        """Return each record's offset in the first file that equals its own, if any are equal."""
+        starts: dict[Any, int] = {}
+        shifts = [
+            start - starts.setdefault(content, start) if content else 0
+            for content, start in zip(self._contents, self.first_bytes, strict=False)
+        ]
+        return self.offsets - np.repeat(shifts, np.diff(self.first_rows)) if any(shifts) else None
 
     def shard_of(self, row: int) -> int:
         return bisect.bisect_right(self.first_rows, row) - 1

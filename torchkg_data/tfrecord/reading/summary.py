@@ -3,37 +3,26 @@
 import contextlib
 import itertools
 import operator
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from torchkg_data.errors import DataError
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.tfrecord.feature_types import KINDS, VarLenFeature
 from torchkg_data.tfrecord.reading.dataset import MAX_RECORD_BYTES
 from torchkg_data.tfrecord.reading.decoding import RecordDecoder, RecordJob
 from torchkg_data.tfrecord.reading.fetching import Records, SequentialFetcher
-from torchkg_data.tfrecord.reading.indexing import HEADER_BYTES, compression_of, starts_with_record
 from torchkg_data.tfrecord.reading.lists import Lists
 from torchkg_data.tfrecord.reading.shards import Shards
-from torchkg_data.tfrecord.reading.stream import Stream
 from torchkg_data.tfrecord.reading.survey import FeatureFacts, Part, holds_lists, survey
 from torchkg_data.tfrecord.schema import Schema
 
 
-def is_tfrecord(path: str) -> bool:
-    return starts_with_record(_start(path))
-
-
-def is_empty(path: str) -> bool:
-    return not _start(path)
-
-
-def _start(path: str) -> memoryview:
-    with contextlib.closing(Stream(path, compression_of(path))) as stream:
-        return stream.peek(HEADER_BYTES)
-
-
 def summarise(paths: Any) -> dict[str, Any]:
-    shards = Shards(paths, MAX_RECORD_BYTES, skip=False, progress=True)
+    try:
+        shards = Shards(paths, MAX_RECORD_BYTES, skip=False, progress=True)
+    except DataError as error:
+        raise DataError(error.problem, *map(_for_the_command, error.advice)) from None
     summary: dict[str, Any] = {
         "format": "tfrecord",
         "files": len(shards.shards),
@@ -47,6 +36,16 @@ def summarise(paths: Any) -> dict[str, Any]:
     else:
         summary["examples"], summary["features"] = _described(shards, Part.RECORDS)
     return summary
+
+
+def _for_the_command(advice: Advice) -> Advice:
+    """The command takes one path or glob, without a flag."""
+    if (paths := advice.arguments.get("paths")) is None:
+        return advice
+    if not isinstance(paths, str):
+        return Advice("To describe one file, name it")
+    quoted = shlex.quote(paths).replace("{", "{{").replace("}", "}}")
+    return Advice(advice.sentence.replace("pass {}", f"pass {quoted}"))
 
 
 def _described(shards: Shards, part: Part) -> tuple[int, list[dict[str, Any]]]:

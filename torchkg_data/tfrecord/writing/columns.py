@@ -1,5 +1,6 @@
 """Turns what a user writes into flat, typed columns for the encoder."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from torchkg_data.tfrecord.feature_types import FLOAT32, INT64, KINDS, NO_KIND, 
 from torchkg_data.tfrecord.ragged import FeatureList, Ragged
 
 _NATIVE_KINDS = {np.dtype(np.int64): INT64, np.dtype(np.float32): FLOAT32}
+_EXACT_IN_FLOAT32 = 2**24  # Every whole number up to this is a float32.
 _STRINGS = (str, bytes, bytearray, memoryview)
 
 
@@ -176,7 +178,9 @@ def _typed(name: str, values: Any) -> tuple[int, Any]:
             return kind, [v.encode() if isinstance(v, str) else bytes(v) for v in values]
         if kind == FLOAT32:
             with np.errstate(over="raise"):
-                return kind, np.require(values, np.float32, ["C", "A", "E"])
+                rounded = np.require(values, np.float32, ["C", "A", "E"])
+            _refuse_changed_integers(name, values, rounded)
+            return kind, rounded
         if not isinstance(values, np.ndarray):
             return kind, np.fromiter(map(int, values), np.int64, len(values))
         if values.dtype.kind == "u" and values.max(initial=0).item() >= 2**63:
@@ -188,6 +192,24 @@ def _typed(name: str, values: Any) -> tuple[int, Any]:
         raise DataError(f"the feature {name!r} has a number too large for float32") from None
     except UnicodeEncodeError as error:
         raise DataError(f"the feature {name!r} has text that is not Unicode: {error}") from None
+
+
+def _refuse_changed_integers(name: str, values: Any, rounded: Any) -> None:
+    """Refuse a whole number, such as an id or a time, that int64 would keep and float32 changes."""
+    if not isinstance(values, np.ndarray):
+        if max(map(math.fabs, values)) < _EXACT_IN_FLOAT32:
+            return
+    elif values.itemsize <= 4 or np.abs(rounded).max(initial=0) < _EXACT_IN_FLOAT32:
+        return
+    exact = np.asarray(values)
+    changed = (exact != rounded) & (exact == np.floor(exact)) & (np.abs(exact) < np.float64(2**63))
+    if changed.any():
+        at = changed.argmax()
+        raise DataError(
+            f"the feature {name!r} has the whole number {int(exact[at])}, which float32 would "
+            f"change to {int(rounded[at])}. To keep it, convert the feature to int64. To have it "
+            "rounded, convert the feature to float32"
+        )
 
 
 def _kind_of(name: str, given: type) -> int:

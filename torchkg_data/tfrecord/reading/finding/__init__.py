@@ -1,0 +1,1 @@
+"""Finds a dataset's files, and refuses a folder or a glob that is not one whole dataset."""

@@ -1,0 +1,66 @@
+"""Tells from their names whether files belong to different splits."""
+
+import functools
+import operator
+import re
+from collections import Counter, defaultdict
+
+from torchkg_data.errors import Advice
+from torchkg_data.tfrecord.reading.finding.address import Address, name_of
+from torchkg_data.tfrecord.reading.finding.globs import advice_for
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_SPLIT = re.compile(
+    r"(?:mini)?(trainval|testdev|devtest|train|test|val|dev|eval|holdout|heldout)"
+    r"(?:ing|i|id|idate|idation|uate|uation)?(?:set|data)?"
+)
+# These words say nothing of what a file holds.
+_FILLER = re.compile(r"(?:tf)?(?:rec(?:ord)?|example)?s?|tfr|of|part|shard|split|set|data|gz|zlib")
+# TensorFlow Datasets names a file for its dataset and its split, and a split may have any name.
+_TFDS = re.compile(r"(\w+)-([\w-]+)\.tfrecord-\d{5,}-of-\d{5,}")
+
+
+def by_split(files: list[str], *, from_tfds: bool = False) -> dict[str, list[str]]:
+    """Return the files of each split, or nothing if their names show no two splits.
+
+    Files that are named for no split have the key "".
+    """
+    texts = ("/".join(Address.of(file).names) for file in files)
+    words = [Counter(map(str.lower, _WORD.findall(text))) for text in texts]
+    shared = functools.reduce(operator.and_, words) if words else Counter()
+    splits: dict[str, list[str]] = defaultdict(list)
+    subjects: dict[str, set[frozenset[str]]] = defaultdict(set)
+    for file, own in zip(files, words, strict=True):
+        telling = list(own - shared)
+        split = " and ".join(sorted({m[1] for m in map(_SPLIT.fullmatch, telling) if m}))
+        splits[split].append(file)
+        others = (w for w in telling if not _SPLIT.fullmatch(w) and not _FILLER.fullmatch(w))
+        subjects[split].add(frozenset(others))
+    named = [split for split in splits if split]
+    if len(named) < 2 and len(found := _by_tfds_split(files, from_tfds or bool(named))) > 1:
+        return found
+    if len(named) == 1 and "" in splits:
+        # data_test is a split of data, and test is a split of anything. But train may be one class
+        # among others, and blood_test one subject.
+        own_subjects = subjects[named[0]]
+        is_bare = named[0] != "train" and frozenset() in own_subjects
+        return splits if is_bare or own_subjects & subjects[""] else {}
+    return splits if len(named) > 1 else {}
+
+
+def _by_tfds_split(files: list[str], has_splits: bool) -> dict[str, list[str]]:
+    splits, datasets = defaultdict(list), set()
+    for file in files if has_splits else ():
+        if not (match := _TFDS.fullmatch(name_of(file))):
+            return {}
+        datasets.add(match[1])
+        splits[match[2]].append(file)
+    return splits if len(datasets) == 1 else {}
+
+
+def advice_by_split(splits: dict[str, list[str]]) -> list[Advice]:
+    order = sorted(splits, key=lambda split: not split.startswith("train"))
+    return [
+        advice_for(splits[split], f"the split {split}" if split else "the data of no split")
+        for split in order[:4]
+    ]
