@@ -94,3 +94,15 @@ def test_batches_stay_on_the_cpu_under_another_default_device():
     with torch.device("meta"):
         tensors = [*tkd.MeasurementCollator(table)(table).values(), *table.select(0)[0]]
     assert {tensor.device.type for tensor in tensors} == {"cpu"}
+
+
+@pytest.mark.parametrize("sound", [1, 3])
+def test_a_damaged_first_row_does_not_displace_the_sound_ones(sound, tmp_path):
+    (tmp_path / "log").write_text("t,4,\n" + "t,4,9\n" * sound)
+    refusal = f"line 1: the row has 1 numbers, but {sound} later"
+    with pytest.warns(tkd.DataWarning), pytest.raises(tkd.DataError, match=refusal):
+        tkd.MeasurementTable.load(tmp_path / "log", on_error="skip")
+    (tmp_path / "log").write_text("t,4,9\n" * sound + "t,4,\n")
+    with pytest.warns(tkd.DataWarning, match="left out a row"):
+        table = tkd.MeasurementTable.load(tmp_path / "log", on_error="skip")
+    assert list(table) == [(("t",), (4,), 9)] * sound

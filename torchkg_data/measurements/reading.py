@@ -3,9 +3,11 @@
 import itertools
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, MutableSequence
 from typing import Any
+
+import numpy as np
 
 from torchkg_data._io.text import excerpt, text_blocks
 from torchkg_data.errors import Advice, DataError, warn
@@ -54,6 +56,8 @@ class LogReader:
         self._first_seen = {names: (id, "the table given as like") for id, names in enumerate(like)}
         self._without_template: dict[tuple[Structure, int], tuple[str, str]] = {}
         self._known: dict[bytes, tuple[int, int]] = {}
+        self._given = len(like)
+        self._misfits: Counter[tuple[Structure, int]] = Counter()  # Rows of another width.
 
     def read(self, path: str, progress: bool, most_blocks: int | None = None) -> bool:
         """Read a log, or its first blocks, and return whether that was all of it."""
@@ -90,12 +94,27 @@ class LogReader:
             warn(f"left out {count}, {kind}: {notes[0]}")
         return next(blocks, None) is None
 
+    def refuse_odd_first_rows(self) -> None:
+        """A structure's first row sets its width, so a damaged one makes the sound rows misfits."""
+        if not self._misfits:
+            return
+        kept = np.bincount(np.concatenate([ids for ids, _ in self.parts]))
+        for (names, width), rows in self._misfits.items():
+            id, first = self._first_seen[names]
+            # In a tie the wider rows are the sound ones, since damage takes numbers away.
+            if id >= self._given and (rows, width) > (kept[id], self.widths[names]):
+                raise DataError(
+                    f"{first}: the row has {self.widths[names]} numbers, but {rows:,} later rows "
+                    f"of its structure have {width}. Mend or delete the rows that are wrong"
+                )
+
     def _row(self, line: str, place: str) -> tuple[int, list[float]]:
         names, values = parse_row(line)
         if names not in self.widths:
             self._refuse_a_spoilt_number(names, len(values), place)
         id, first = self._first_seen.setdefault(names, (len(self.widths), place))
         if (width := self.widths.setdefault(names, len(values))) != len(values):
+            self._misfits[names, len(values)] += 1
             raise DataError(
                 f"the row has {len(values)} numbers, but its structure has {width} at {first}"
             )

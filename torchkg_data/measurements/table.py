@@ -77,6 +77,7 @@ class MeasurementTable(Dataset[Trial]):
             first = len(reader.parts)
             reader.read(path, progress)
             sizes.append(sum(len(ids) for ids, _ in reader.parts[first:]))
+        reader.refuse_odd_first_rows()
         ids, numbers = zip((np.zeros(0, np.int32), np.zeros(0)), *reader.parts, strict=True)
         table = cls(reader.widths, np.concatenate(ids), np.concatenate(numbers))
         table.num_skipped, table._encoder = reader.skipped, Encoder(known.grown(reader.widths))
