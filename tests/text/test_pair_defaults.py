@@ -170,6 +170,12 @@ def test_kept_values_are_unchanged_even_under_the_name_index(values, dtype):
         assert plain(batch["index"]) == (values if dtype is None else [str(dtype), values])
 
 
+def test_a_kept_date_stays_a_date():
+    date = np.datetime64("2020-01-01", "ns")
+    [kept] = tkd.PairCollator(keep=["at"], **BY_IDS)([{"ids": [1], "at": date}])["at"]
+    assert kept is date
+
+
 def answers_of(batch, rows):
     keys = ("index", "start_positions", "end_positions", "offsets")
     return {

@@ -43,6 +43,8 @@ def of_passages(values: Sequence[Any], sizes: Sequence[int] | None) -> list[Any]
 
 def kept_column(values: list[Any], sizes: Sequence[int] | None) -> Column:
     """Numbers become an array of a type that holds each of them unchanged, if there is one."""
+    if values and isinstance(values[0], (np.datetime64, np.timedelta64)):
+        return Column(np.fromiter(values, object, len(values)))  # `tolist` may drop their unit.
     is_single = all(str(getattr(value, "dtype", "")).endswith("float32") for value in values)
     values = [value.tolist() if hasattr(value, "tolist") else value for value in values]
     flat = of_passages(values, sizes)

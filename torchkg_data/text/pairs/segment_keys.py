@@ -83,7 +83,8 @@ class SegmentKeys:
         texts = {key for found in (keys, *own.values()) for key in found}
         for key, row in gaps.items():
             if key in texts or key not in self._number_keys:
-                raise DataError(missing_text(row, key), _NAME_THE_SEGMENTS)
+                advice = Advice("If that column is no segment, leave it out of {}", keys=...)
+                raise DataError(missing_text(row, key), advice)
         for row, found in own.items():
             if not found:
                 problem = f"row {row} has no text or ids among its keys {list(items[row])}"
