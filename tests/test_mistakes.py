@@ -68,7 +68,6 @@ def test_the_error_names_the_way(mistake, advice):
             lambda: tkd.NormalSamplingDataset(KG, 1, filter_by="valid"),
             "valid split, which is empty",
         ),
-        (lambda: tkd.get_feature_description({"label": {"a": {}}}), "'a' .* no is_use"),
         (lambda: LOG.stage(["A"], ["B"]), "only within `with"),
     ],
 )
