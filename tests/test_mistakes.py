@@ -68,7 +68,6 @@ def test_the_error_names_the_way(mistake, advice):
             lambda: tkd.NormalSamplingDataset(KG, 1, filter_by="valid"),
             "valid split, which is empty",
         ),
-        (lambda: LOG.stage(["A"], ["B"]), "only within `with"),
     ],
 )
 def test_what_may_be_meant_is_warned_of(mistake, advice):
@@ -137,3 +136,13 @@ def test_a_folder_of_treebanks_is_not_taken_for_records(table, capsys):
     table.rename("dev.conllu")
     assert main(["inspect", "."]) == 1
     assert "such as dev.conllu" in capsys.readouterr().err
+
+
+def test_a_trial_after_a_stage_without_its_with_is_refused():
+    log = tkd.MeasurementCollector()
+    log.stage(["A"], ["B"])
+    with pytest.raises(RuntimeError, match="only within `with"):
+        log.record("T", [1], 2.0)
+    with log.stage(["A"], ["B"]):
+        log.record("T", [1], 2.0)
+    assert [trial.structure for trial in log.table().best()] == [("A", "B", "T")]

@@ -7,7 +7,6 @@ import copy
 import dataclasses
 import os
 import threading
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -37,7 +36,7 @@ _WITHIN: contextvars.ContextVar[tuple[_Stage, ...]] = contextvars.ContextVar("st
 
 
 class _StageBlock:
-    """Opens a stage for a `with` block, and warns if the caller has forgotten the `with`."""
+    """Opens a stage for a `with` block, and tells the log if the caller has forgotten the `with`."""
 
     def __init__(self, log: "MeasurementCollector", *arguments: Iterable[Any]) -> None:
         self._log, self._arguments, self._entered = log, arguments, False
@@ -61,7 +60,7 @@ class _StageBlock:
 
     def __del__(self) -> None:
         if not self._entered:
-            warnings.warn("a stage counts only within `with log.stage(...):`", stacklevel=2)
+            self._log._has_lost_a_stage = True
 
 
 class MeasurementCollector:
@@ -83,7 +82,7 @@ class MeasurementCollector:
 
     def __init__(self, path: PathLike | None = None) -> None:
         self.path = None if path is None else log_path(path)
-        self._enabled, self._owner = True, Owner()
+        self._enabled, self._owner, self._has_lost_a_stage = True, Owner(), False
         self._appending: set[object] = set()
         self._home_thread = threading.get_ident()
         self._stages: list[_Stage] = []
@@ -134,6 +133,11 @@ class MeasurementCollector:
         """
         if not self._enabled:
             return
+        if self._has_lost_a_stage:
+            self._has_lost_a_stage = False
+            raise RuntimeError(
+                "a stage counts only within `with log.stage(...):`, so this trial would lack one"
+            )
         if not self.path:
             self._owner.refuse_elsewhere(Advice("Give it a log to share, with {}", path=...))
         stages = self._open_stages()
