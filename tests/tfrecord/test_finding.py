@@ -120,9 +120,11 @@ def test_a_copy_of_a_shard_is_refused(copy, tmp_path):
         "x-0-of-2.en x-1-of-2.en x-0-of-2.fr x-1-of-2.fr",
         "host1-0-of-2 host2-1-of-2",
         "fold-1-of-5 fold-2-of-5",
+        "t1lq5of26dm.tfrecord 6of460LeK6d.tfrecord",
         "part-00000 part-00002 latest contest device interval",
         "cat.tfrecord train.tfrecord blood.tfrecord",
         "blood_test.tfrecord xray.tfrecord",
+        "train_station test_tube harbour kitchen forest",
         "a(1).tfrecord a(2).tfrecord",
         "_a.tfrecord __.tfrecord -b.tfrecord",
         "test-0 test-1",
@@ -166,6 +168,12 @@ def test_seeded_names_of_one_dataset_raise_no_doubt():
                 files.append(f"/test/{word}{gap}{split}{gap}{n:05}-of-{total:05}{tail}")
         assert not by_split(files), files
         refuse_broken_sets(files, set(files))
+
+
+def test_files_that_are_named_for_random_ids_are_no_splits():
+    chance, letters = random.Random(0), string.ascii_letters + string.digits + "-_"
+    ids = ["".join(chance.choices(letters, k=11)) for _ in range(3000)]
+    assert not by_split([f"{id}.tfrecord" for id in (*ids, "q7Val9xk_2B", "Zdd-dev4KpW")])
 
 
 def test_the_datamodule_and_the_command_advise_in_their_own_terms(tmp_path, capsys):

@@ -13,7 +13,7 @@ from torchkg_data.errors import Advice, DataError
 from torchkg_data.tfrecord.reading.finding.address import Address, name_of
 from torchkg_data.tfrecord.reading.finding.globs import LIST_THEM, advice_for
 
-_SHARD = re.compile(r"(.*?)(?<!\d)(\d{1,9})[-_.]?of[-_.]?(\d{1,9})(?!\d)(.*)", re.DOTALL)
+_SHARD = re.compile(r"(.*?)(?<!\d)(\d{1,9})[-_.]?of[-_.]?(\d{1,9})(?![^\W_])(.*)", re.DOTALL)
 _NO_SHARD = re.compile(r"(?<![a-z])(fold|epoch|day|week|month|round|top|best)[-_. ]?\Z", re.I)
 _COPY_MARKS = re.compile(
     r"\.(gz|gzip|zlib|zz|z|bak|old|orig|tmp)\b|[-_ ]+copy\b( \d+)?| ?\(\d+\)|~\Z|\.[1-9]\Z", re.I

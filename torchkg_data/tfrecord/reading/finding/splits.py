@@ -39,13 +39,15 @@ def by_split(files: list[str], *, from_tfds: bool = False) -> dict[str, list[str
     named = [split for split in splits if split]
     if len(named) < 2 and len(found := _by_tfds_split(files, from_tfds or bool(named))) > 1:
         return found
-    if len(named) == 1 and "" in splits:
-        # data_test is a split of data, and test is a split of anything. But train may be one class
-        # among others, and blood_test one subject.
-        own_subjects = subjects[named[0]]
-        is_bare = named[0] != "train" and frozenset() in own_subjects
-        return splits if is_bare or own_subjects & subjects[""] else {}
-    return splits if len(named) > 1 else {}
+    # Among many names of other things, such as classes or ids, a split's word comes by chance.
+    if len(named) > 1 and len(subjects[""]) <= sum(len(subjects[split]) for split in named):
+        return splits
+    # data_test is a split of data, and test is a split of anything. But train may be one class
+    # among others, and blood_test one subject.
+    splits_of = Counter(subject for own in subjects.values() for subject in own)
+    is_bare = any(split != "train" and frozenset() in subjects[split] for split in named)
+    is_divided = any(count > 1 for count in splits_of.values())
+    return splits if len(splits) > 1 and (is_bare or is_divided) else {}
 
 
 def _by_tfds_split(files: list[str], has_splits: bool) -> dict[str, list[str]]:
