@@ -7,6 +7,7 @@ import copy
 import dataclasses
 import os
 import threading
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -36,7 +37,7 @@ _WITHIN: contextvars.ContextVar[tuple[_Stage, ...]] = contextvars.ContextVar("st
 
 
 class _StageBlock:
-    """Opens a stage for a `with` block, and tells the log if the caller has forgotten the `with`."""
+    """Opens a stage for a `with` block, and tells the log if the `with` is forgotten."""
 
     def __init__(self, log: "MeasurementCollector", *arguments: Iterable[Any]) -> None:
         self._log, self._arguments, self._entered = log, arguments, False
