@@ -158,6 +158,7 @@ def datamodule(given):
 
 # What the input of each route can express.
 IDS, LABELS, FALSE, MAPS, COLUMNS, GROWS = "ids", "labels", "false", "maps", "columns", "grows"
+EXPORTED, FORMS = "exported", ("text", "parquet")  # Such a folder is like one from `export`.
 ROUTES = {
     "constructor": (constructor, {IDS, COLUMNS}),
     "from_labelled": (from_labelled, {LABELS, FALSE, COLUMNS}),
@@ -175,5 +176,6 @@ for name, prepare, has in [
     ("openke", openke, {IDS}),
     ("openke and its own map", openke_with_its_own_map, {IDS}),
 ]:
+    has |= {EXPORTED} if prepare in (openke, openke_with_its_own_map) or name in FORMS else set()
     ROUTES[f"load {name}"] = loaded(prepare), has | {FALSE, MAPS}
     ROUTES[f"build {name}"] = built(prepare), has | {FALSE, MAPS}

@@ -139,9 +139,12 @@ def test_rows_may_vary_in_width_if_the_columns_are_named(delimiter, order):
     assert kg.column("3").tolist() == [row[3] if row[3:] else "" for row in rows]
 
 
-def test_a_hashtag_in_a_wider_first_row_is_no_comment():
-    rows = [("#ai", "likes", "bob", "since", 2003), *ROWS]
-    assert labelled(load(lines(rows), columns=(0, 1, 2))) == [rows[0][:3], *ROWS]
+@pytest.mark.parametrize(
+    "first",
+    [("#ai", "r", "b", "since", 2003), ("# 1", "r", "b", "since", 2003), ("% z", '"r', "b")],
+)
+def test_a_first_row_between_tabs_is_no_comment(first):
+    assert labelled(load(lines([first, *ROWS]), columns=(0, 1, 2))) == [first[:3], *ROWS]
 
 
 def test_a_stray_delimiter_or_a_lost_line_end_is_no_varying_width():

@@ -3,7 +3,7 @@
 import argparse
 import re
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 
@@ -130,8 +130,18 @@ DEFECTS = {
         "the entity 'cat' has the types",
     ),
 }
+
+
+def as_met(defect, has):
+    """An exported folder opens with any triple that was both true and false in its graph."""
+    is_kept = routes.EXPORTED in has and "marked as true" in (defect.error or "")
+    return replace(defect, error=None, warning=defect.error) if is_kept else defect
+
+
 MATRIX = [
-    pytest.param(route, defect, id=f"{name}-{cause}", marks=[pytest.mark.slow] * is_slow)
+    pytest.param(
+        route, as_met(defect, has), id=f"{name}-{cause}", marks=[pytest.mark.slow] * is_slow
+    )
     for name, (route, has) in ROUTES.items()
     for is_slow in [name.startswith(("build", "datamodule"))]
     for cause, defect in DEFECTS.items()
@@ -218,7 +228,7 @@ def test_the_advice_leaves_a_fact_in_the_split_that_has_it(split, known):
 
 
 def test_the_advice_keeps_a_triple_that_is_true_and_false_or_leaves_the_false_ones_out():
-    routes.tables()(Input(false=TEST))
+    routes.write_tables(Input(false=TEST), "txt", as_labels=True)
     with pytest.raises(tkd.DataError, match=r"train_negatives\.txt, line 2") as caught:
         tkd.KnowledgeGraph.load(".")
     graphs = [tkd.KnowledgeGraph.load(".", **one.arguments) for one in caught.value.advice[1:]]
@@ -251,6 +261,14 @@ def test_an_option_of_tables_is_refused_where_there_is_no_table(kind, option):
         ValueError, match=f"no columns to choose. Leave out the option {min(option)}"
     ):
         tkd.KnowledgeGraph.load(given, format=kind, **option)
+
+
+def test_a_folder_like_an_export_keeps_labels_that_look_like_quotes_or_a_header():
+    rows = [("a", "r", "weight"), ('"b', "s", '7"'), ("a", "s", "7")]
+    routes.write("train.txt", rows)
+    routes.write("entities.dict", enumerate(sorted({label for row in rows for label in row[::2]})))
+    routes.write("relations.dict", enumerate("rs"))
+    assert list(tkd.KnowledgeGraph.load(".").to_pandas().itertuples(False, None)) == rows
 
 
 def test_each_option_has_a_flag_with_help():

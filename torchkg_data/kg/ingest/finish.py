@@ -81,7 +81,10 @@ def _refuse_contradictions(
         f"marked as true in one row, and as false in another ({len(both):,} in all)"
     )
     keep = Advice("To have it both in the graph and in its negatives, pass {}", repeats="keep")
-    raise DataError(problem, Advice("Remove the wrong row"), *draft.contents.advice, keep)
+    # A graph that was exported with such a triple has to open as it was.
+    if not ((folder := drafts[0].contents.folder) and folder.source.may_be_exported):
+        raise DataError(problem, Advice("Remove the wrong row"), *draft.contents.advice, keep)
+    warn(f"{problem}. It is in the graph, and in its negatives")
 
 
 def _denies(draft: Draft, fact: Facts) -> bool:

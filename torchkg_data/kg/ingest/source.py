@@ -38,10 +38,13 @@ class Source:
     ) -> None:
         self.path, self.options, self.progress = path, options, progress
         self.roles = roles or Roles.of(options)
+        self.may_be_exported = False  # Its folder is like one that `export` has written.
 
     def at(self, path: str) -> "Source":
         """Return another file or folder, which is read in the same way."""
-        return Source(path, self.options, self.progress, self.roles)
+        other = Source(path, self.options, self.progress, self.roles)
+        other.may_be_exported = self.may_be_exported
+        return other
 
     @cached_property
     def listing(self) -> dict[str, str] | None:

@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from torchkg_data.errors import DataError
-from torchkg_data.kg.columns import role_of
+from torchkg_data.kg.columns import refuse_scores, role_of
 from torchkg_data.kg.ingest.doubts.evidence import Evidence
-from torchkg_data.kg.ingest.doubts.label_forms import DIGITS, are_words, scheme_of
+from torchkg_data.kg.ingest.doubts.label_forms import DIGITS, NUMBER, are_words, scheme_of
 from torchkg_data.kg.ingest.table import SETTLE_THE_HEADER
 from torchkg_data.kg.triples import RELATION, Triples, counts_of, in_parts
 
@@ -39,6 +39,8 @@ def check(evidence: Evidence) -> None:
     schemes = {scheme_of([end, *own[:1]]) for end, own in zip(ends, columns, strict=True)}
     if not len(others) or schemes - {None, DIGITS}:  # Q42 above Q7 is a label.
         return
+    if not table.wanted and all(map(NUMBER.fullmatch, columns[1])):
+        refuse_scores(table.place(0), names)
     if (
         _are_names(names, columns)
         or (len(others) > 2 and all(map(_differs, ends, columns)))

@@ -22,11 +22,13 @@ def below_comments(path: str, lines: Lines, delimiter_of: Callable[[Lines], str]
     if marked in (0, len(lines)):
         return lines
     delimiter = delimiter_of(lines[marked:])
-    rows = [split_fields(line, delimiter, True) for _, line in lines]
+    rows = [split_fields(line, delimiter, delimiter != "\t") for _, line in lines]
     width = len(rows[marked])
     has_digits = all(re.search(r"\d", field) for row in rows[marked:] for field in row)
 
     def is_comment(line: str, fields: int) -> bool:
+        if delimiter == "\t" and min(fields, width) > 2:
+            return False
         if COMMENT.match(line):
             return width == 2 or delimiter == " " or fields != width
         # As in `#FromNodeId ToNodeId`, words above an edge list of numbers need no space.

@@ -56,10 +56,11 @@ class DelimitedTable(RowTable):
         self._encoding, self._top_line = source.options["encoding"], source.sample[0][0]
         sample, self._escapes = without_mark(source.sample)
         self._options, self._wrapped = source.options, None
-        if source.options["quoted"] is None:
+        may_be_wrapped = source.options["quoted"] is None and not source.may_be_exported
+        if may_be_wrapped:
             sample, self._wrapped = unwrapped_sample(sample)
         self._dialect = detect(source.path, sample, source.options, source.roles)
-        if source.options["quoted"] is None and not self._dialect.quoted:
+        if may_be_wrapped and not self._dialect.quoted:
             self._wrapped = "\t"
         self.header, self._pick = self._dialect.header, itemgetter(*self._dialect.columns)
         self.header_in_doubt = source.options["header"] is None and self.header is None

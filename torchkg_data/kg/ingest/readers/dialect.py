@@ -86,7 +86,7 @@ def _without_known_header(
         return (split_fields(text, delimiter, quoted) for _, text in lines)
 
     options = options | {
-        "header": _has_header(place, line, list(itertools.islice(rows(), 9)), options, roles)
+        "header": _has_header(place, line, list(itertools.islice(rows(), 3)), options, roles)
     }
     empty = width_of(line, delimiter, quoted) - len(fields)
     roles = roles.fitted(fields if options["header"] else range(len(fields)), empty)
@@ -115,13 +115,13 @@ def _has_header(
 ) -> bool | None:
     """Judge a first `line` that does not name all of the triple. None leaves it to the doubts."""
     fields, header = rows[0], options["header"]
-    are_numbers = [re.fullmatch(r"[-+.\de]*\d", row[-1]) for row in rows[1:9] if row]
-    if roles.columns is None and header is not False and are_numbers and all(are_numbers):
-        refuse_scores(place, fields)
     # Above e7 or node_7, e1 and node_1 are labels.
     below = {re.sub(r"\d+", "0", field) for row in rows[1:3] for field in row}
     names = (f for f in fields if not f[-1:].isdigit() or re.sub(r"\d+", "0", f) not in below)
-    if header is not None or len({role_of(name) for name in names if name[1:]} - {None}) < 2:
+    is_known = len({role_of(name) for name in names if name[1:]} - {None}) > 1
+    if roles.columns is None and (header or (header is None and is_known)):
+        refuse_scores(place, fields)
+    if header is not None or not is_known:
         return header
     if [*map(role_of, fields)] == [0, 2]:
         return True

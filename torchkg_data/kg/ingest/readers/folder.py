@@ -26,6 +26,7 @@ from torchkg_data.kg.triples import NEGATIVES, SPLITS
 DICTIONARIES = ("entities.dict", "relations.dict")
 # An exported folder has this file if its tables have columns beside the triples. It names them.
 MANIFEST = "torchkg_data.json"
+_EXPORTED = re.compile(r"(train|valid|test)(_negatives)?\.\w+|\w+\.dict|torchkg_data\.json|\..*")
 
 
 class FolderOfTables(Format):
@@ -58,6 +59,7 @@ class FolderOfTables(Format):
                 for path in map(source.entry, DICTIONARIES)
             )
             maps = entities, relations
+            folder.may_be_exported = all(maps) and all(map(_EXPORTED.fullmatch, source.listing))
         are_ids = (True, True) if self.holds_ids else None
         tables = {
             split: [open_table(folder.at(path), self._formats) for path in own.values()]

@@ -56,6 +56,7 @@ class OpenKEFolder(Format):
             for split, usual in NEGATIVE_FILES.items()
             for name in names(NEGATIVES[split], usual)
         ]
+        source.may_be_exported = bool(negatives)  # OpenKE itself has no such files.
         files = {split: {TRIPLE_FILES[split]: own.path} for split, own in splits.items()}
         return replace(found, negatives=negatives, folder=Folder(source, files))
 
