@@ -147,6 +147,11 @@ def test_a_first_row_between_tabs_is_no_comment(first):
     assert labelled(load(lines([first, *ROWS]), columns=(0, 1, 2))) == [first[:3], *ROWS]
 
 
+def test_a_mark_between_spaces_begins_a_comment_unless_its_line_shares_a_label():
+    assert labelled(load("# my graph\n" + lines(ROWS, " "))) == ROWS
+    assert labelled(load("# likes bob\n" + lines(ROWS, " "))) == [("#", "likes", "bob"), *ROWS]
+
+
 def test_a_stray_delimiter_or_a_lost_line_end_is_no_varying_width():
     with pytest.raises(tkd.DataError, match="line 2: expected 3 fields but found 4") as caught:
         load(text := "a,in,b\nParis,_Texas,in,b\n", columns=(0, 1, 2))

@@ -26,15 +26,18 @@ def below_comments(path: str, lines: Lines, delimiter_of: Callable[[Lines], str]
     width = len(rows[marked])
     has_digits = all(re.search(r"\d", field) for row in rows[marked:] for field in row)
 
-    def is_comment(line: str, fields: int) -> bool:
-        if delimiter == "\t" and min(fields, width) > 2:
-            return False
-        if COMMENT.match(line):
-            return width == 2 or delimiter == " " or fields != width
-        # As in `#FromNodeId ToNodeId`, words above an edge list of numbers need no space.
-        return fields < min(width, 3) or (width == 2 and has_digits and not re.search(r"\d", line))
+    below = {field for row in rows[marked:] for field in row}
 
-    ends = (at + 1 for at in range(marked) if is_comment(lines[at][1], len(rows[at])))
+    def is_comment(line: str, row: list[str]) -> bool:
+        if delimiter == "\t" and min(len(row), width) > 2:
+            return False
+        if COMMENT.match(line):  # Between spaces, the mark itself may be a triple's head.
+            return width == 2 or len(row) != width or (delimiter == " " and below.isdisjoint(row))
+        # As in `#FromNodeId ToNodeId`, words above an edge list of numbers need no space.
+        is_header = width == 2 and has_digits and not re.search(r"\d", line)
+        return len(row) < min(width, 3) or is_header
+
+    ends = (at + 1 for at in range(marked) if is_comment(lines[at][1], rows[at]))
     return lines[max(ends, default=0) :]
 
 

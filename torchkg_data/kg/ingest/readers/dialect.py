@@ -228,6 +228,8 @@ def _delimiter(path: str, lines: Sequence[NumberedLine]) -> str:
         return regular[0]
     if candidates in ([], [" "]) and (pairs := [d for d in ",;" if set(widths[d]) == {2}]):
         if set(widths[" "]) == {3} and not any(f"{pairs[0]} " in line for _, line in lines):
+            if len(lines) == 1:
+                return " "
             raise DataError(
                 f"{path}, line {lines[0][0]}: spaces give three fields, and {pairs[0]!r} gives two",
                 Advice("For triples, pass {}", delimiter=" "),
