@@ -1,8 +1,9 @@
 import lightning
+import pytest
 import torch
 
 import torchkg_data as tkd
-from tests.tfrecord.reference import example, example_list, framed, saved
+from tests.tfrecord.reference import example, example_list, framed, ids_of, numbered, saved
 
 
 def test_the_inferred_schema_is_shown_and_serves_every_split(tmp_path):
@@ -11,6 +12,25 @@ def test_the_inferred_schema_is_shown_and_serves_every_split(tmp_path):
     data = tkd.TFRecordDataModule(train, None, 2, valid=valid)
     assert data.schema == {"x": tkd.VarLenFeature("int64")}
     assert [batch["x"].padded().tolist() for batch in data.val_dataloader()] == [[[3]]]
+
+
+@pytest.mark.parametrize("names", ["a b c", "x-0-of-3 x-1-of-3 x-2-of-3"])
+@pytest.mark.parametrize(
+    ("whole", "one"), [("train", "valid"), ("train", "test"), ("valid", "train")]
+)
+def test_a_folder_or_a_glob_does_not_take_in_another_split(names, whole, one, tmp_path):
+    files = [saved(tmp_path / own, framed(*numbered(1, n))) for n, own in enumerate(names.split())]
+
+    def read(paths):
+        data = tkd.TFRecordDataModule(schema=None, batch_size=9, **{whole: paths, one: files[1]})
+        loaders = {"train": data.train_dataloader(), "valid": data.val_dataloader()}
+        return sorted(ids_of(loaders[whole]))
+
+    for paths in (tmp_path, tmp_path / "*"):
+        with pytest.raises(tkd.DataError, match="in both train and") as caught:
+            read(paths)
+        assert read(caught.value.advice[0].arguments[whole]) == [0, 2]
+    assert read(files) == [0, 1, 2]
 
 
 def test_a_trainer_gets_lists_of_ids_that_are_split_by_user(tmp_path):

@@ -79,6 +79,12 @@ def test_notes_are_not_taken_for_misspelt_settings():
     assert list(tkd.get_feature_description({"label": given})) == ["a", "b"]
 
 
+def test_pad_sequence_may_be_one_of_a_list_of_steps():
+    given = {"a": fixed(preprocess=["lower", "pad_sequence"], default_value=0)}
+    schema = tkd.get_feature_description({"label": given | {"b": fixed(preprocess=["lower"])}})
+    assert (schema["a"].pad, schema["b"].pad) == (True, False)
+
+
 def test_a_deeply_nested_default_is_refused():
     value = 1
     for depth in range(1, 5000):

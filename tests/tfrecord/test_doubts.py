@@ -7,7 +7,7 @@ import struct
 import pytest
 
 import torchkg_data as tkd
-from tests.tfrecord.reference import example, framed, ids_of, numbered, saved
+from tests.tfrecord.reference import example, example_list, framed, ids_of, numbered, saved
 from torchkg_data.tfrecord.reading import misspelling
 
 pytestmark = pytest.mark.filterwarnings("error::torchkg_data.DataWarning")
@@ -50,8 +50,10 @@ def test_one_late_record_of_another_message_is_refused_or_skipped(schema, record
         dataset = tkd.TFRecordDataset(path, schema, 500, on_error="skip")
     assert ids_of(dataset) == list(range(1101))
     assert isinstance(dataset.schema["id"], tkd.FixedLenFeature)
-    with pytest.raises(tkd.DataError, match=r"record 0: .*not a well-formed Example"):
+    with pytest.raises(tkd.DataError, match=r"record 0: .*not a well-formed Example") as caught:
         tkd.parse_example([record], DEFAULTED)
+    assert "raw=" not in str(caught.value)
+    assert "on_error" not in str(caught.value)
 
 
 def test_another_message_is_no_empty_list():
@@ -79,6 +81,10 @@ def asking(tmp_path, held, *asked):
         "labels:label",
         "lable:label",
         "lebel:label",
+        "labek:label",
+        "abel:label",
+        "ratinf:rating",
+        "aeg:age",
         "userId:user_id",
         "image_hight:image/height",
         "input_id:input_ids",
@@ -112,6 +118,12 @@ def test_a_misspelt_name_is_refused_unless_the_schema_has_both(pair, tmp_path):
         "pos:pos_x",
         "age:page",
         "key:id",
+        "lat:alt",
+        "score:zscore",
+        "mail:email",
+        "coordx:coordz",
+        "likes:liked",
+        "follower:followee",
         "名前:名字",
     ],
 )
@@ -132,6 +144,29 @@ def test_a_name_is_judged_by_all_the_records(tmp_path):
     )
     [batch] = tkd.TFRecordDataset(path, rare, 2000)
     assert batch["label"].tolist() == [-1] * 1501 + [7]
+
+
+def test_parse_example_judges_a_name_by_the_whole_batch():
+    records, wrong = [example(label=[1])] * 99, {"lable": DEFAULTED["id"]}
+    with pytest.raises(tkd.DataError, match="Did you mean 'label'"):
+        tkd.parse_example(records, wrong)
+    with pytest.raises(tkd.DataError, match="Did you mean 'label'"):
+        tkd.parse_example([example_list({}, [{"label": [1]}])], None, example_schema=wrong)
+    assert tkd.parse_example(records, DEFAULTED)["id"].tolist() == [-1] * 99
+    records[1] = example(lable=[7])
+    assert tkd.parse_example(records, wrong)["lable"].tolist() == [-1, 7] + [-1] * 97
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_file_that_spells_a_feature_in_its_own_way_is_refused(order, tmp_path):
+    a = saved(tmp_path / "a", framed(example(id=[1])) * 1001)
+    b = saved(tmp_path / "b", framed(example(ID=[2])) * 9)
+    with pytest.raises(tkd.DataError, match="b, which have 'ID'"):
+        tkd.TFRecordDataset([a, b][::order], DEFAULTED, 2000)
+    [batch] = tkd.TFRecordDataset([a, b][::order], DEFAULTED | {"ID": DEFAULTED["id"]}, 2000)
+    assert batch["ID"].tolist() == ([-1] * 1001 + [2] * 9)[::order]
+    c = saved(tmp_path / "c", b.read_bytes() + framed(example(id=[3], ID=[2])))
+    assert ids_of(tkd.TFRecordDataset([c, b], DEFAULTED, 99)) == [-1] * 9 + [3] + [-1] * 9
 
 
 def test_a_wide_schema_is_compared_with_few_of_the_records_names(tmp_path, monkeypatch):

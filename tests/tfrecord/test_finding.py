@@ -51,6 +51,11 @@ def advised(paths, problem):
         ("0_train.rec 1_train.rec 0_val.rec", "different splits", [[0, 1], [2]]),
         ("my_test_train-0 my_test_test-0", "different splits", [[0], [1]]),
         ("data.tfrecord data_test.tfrecord", "different splits", [[0], [1]]),
+        ("train.rec testa.rec testb.rec", "different splits", [[0], [1, 2]]),
+        ("mnisttrain.rec mnisttest.rec mnistval.rec", "different splits", [[0], [1], [2]]),
+        ("trainimages.rec testimages.rec", "different splits", [[0], [1]]),
+        ("train.tf_record predict.tf_record", "different splits", [[0], [1]]),
+        ("trn.rec tst.rec", "different splits", [[0], [1]]),
         ("x-00000-of-00003 x-00002-of-00003", "2 of its 3 shards.*number 1", []),
         ("x-00000-of-00003.gz x-00001-of-00003.gz", "2 of its 3 shards.*number 2", []),
         ("x_2_of_3.tfrecord x_3_of_3.tfrecord", "2 of its 3 shards.*number 1", []),
@@ -101,7 +106,7 @@ def test_a_glob_is_refused_for_what_it_matches_and_leaves_out(tmp_path):
     assert read([tmp_path, tmp_path / "Split-train", tmp_path / "Split-eval"]) == [0, 1, 2, 3]
 
 
-@pytest.mark.parametrize("copy", ["a.rec.gz", "a (1).rec", "link"])
+@pytest.mark.parametrize("copy", ["a.rec.gz", "a (1).rec", "a_backup.rec", "Copy of a.rec", "link"])
 def test_a_copy_of_a_shard_is_refused(copy, tmp_path):
     first, _ = shards(tmp_path, "a.rec b.rec")
     if copy == "link":
@@ -128,6 +133,7 @@ def test_a_copy_of_a_shard_is_refused(copy, tmp_path):
         "a(1).tfrecord a(2).tfrecord",
         "_a.tfrecord __.tfrecord -b.tfrecord",
         "test-0 test-1",
+        "constrain restrain latest contest protest trainer tester",
     ],
 )
 def test_sound_folders_are_read_whole(names, tmp_path):
@@ -140,6 +146,23 @@ def test_sound_folders_are_read_whole(names, tmp_path):
     saved(folder / "_SUCCESS", b"")
     shards(folder, "logs/events.out.tfevents.1 _temporary/part-0")
     assert read(folder) == read(folder / "*") == list(range(len(files)))
+
+
+def test_equal_files_with_unrelated_names_are_both_read(tmp_path):
+    for name in ("part-1", "part-10", "part-1-2", "part-2-1"):
+        saved(tmp_path / name, framed(*numbered(1, len(name) // 8)))
+    assert read(tmp_path) == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("split", ["extra", "test"])
+def test_two_versions_of_a_dataset_are_read_one_at_a_time(split, tmp_path):
+    name = "m-{}.tfrecord-00000-of-00001".format
+    shards(tmp_path, f"ds/1.0.0/{name('train')} ds/2.0.0/{name('train')} en/3.0.0/{name('train')}")
+    assert read(tmp_path / "*/[23]*/*") == [1, 2]
+    for _ in range(2):
+        for paths in (tmp_path / "ds", tmp_path / "ds/*/*train*", tmp_path / "ds/**"):
+            assert list(map(read, advised(paths, "subfolder|versions"))) == [[0], [1]]
+        saved(tmp_path / "ds/2.0.0" / name(split), framed(*numbered(1, 7)))
 
 
 def test_seeded_names_of_one_dataset_raise_no_doubt():

@@ -77,7 +77,8 @@ def test_parse_example_gives_the_datasets_errors(bad, tmp_path):
         list(tkd.TFRecordDataset(saved(tmp_path / "f", framed(*records)), IDS, 3))
     with pytest.raises(DataError, match="record 2: ") as of_list:
         tkd.parse_example(records, IDS)
-    assert str(of_file.value).endswith(str(of_list.value).removeprefix("record 2"))
+    cause = str(of_list.value).removeprefix("record 2").partition(". To read lists")[0]
+    assert cause in str(of_file.value)
 
 
 def test_parse_example_takes_only_a_list_of_bytes():

@@ -1,6 +1,6 @@
 """The datamodule for TFRecord files."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from torchkg_data.errors import Advice, DataError
 from torchkg_data.lightning.base import CommonOptions, DataModule, Transforms
 from torchkg_data.tfrecord.config import as_schema
 from torchkg_data.tfrecord.reading.dataset import RecordOptions, TFRecordDataset
+from torchkg_data.tfrecord.reading.finding.listing import refuse_overlap
 from torchkg_data.tfrecord.schema import Schema
 
 _Paths = str | Path | list[str | Path]
@@ -51,7 +52,10 @@ class TFRecordDataModule(DataModule):
         given = {"shuffle": True, **options}
         super().__init__(num_workers, transform, given, TFRecordDataset, "TFRecordDataModule")
         self.batch_size = integer("batch_size", batch_size, 1)
-        self._paths: dict[str, Any] = {"train": train, "valid": valid, "test": test}
+        self._paths: dict[str, Any] = {
+            split: list(paths) if isinstance(paths, Iterator) else paths
+            for split, paths in (("train", train), ("valid", valid), ("test", test))
+        }
         self._schema = None if schema is None else as_schema(schema)
         self._split: dict[str, Any] = {}
         if isinstance(valid, (int, float)):
@@ -96,6 +100,9 @@ class TFRecordDataModule(DataModule):
 
     def _read(self, split: str, options: Mapping[str, Any]) -> TFRecordDataset:
         """Make the dataset. An error's advice about `paths` gets the name of the split."""
+        for held_out in ("valid", "test") if split == "train" else ():
+            if self._paths[held_out] is not None:
+                refuse_overlap({name: self._paths[name] for name in (split, held_out)})
         try:
             return TFRecordDataset(self._paths[split], self._schema, self.batch_size, **options)
         except DataError as error:

@@ -184,6 +184,8 @@ def _is_used(settings: Mapping[str, Any]) -> bool:
 
 def _is_padded(preprocess: Any) -> bool:
     """Any other step than pad_sequence is a note for the model, unless it is nearly that word."""
+    if isinstance(preprocess, (list, tuple)):
+        return sum(map(_is_padded, preprocess)) > 0
     if not isinstance(word := _folded(preprocess), str) or word == "padsequence":
         return isinstance(word, str)
     if word in ("pad", "padding", "padseq") or get_close_matches(word, ["padsequence"], 1, 0.88):

@@ -45,7 +45,7 @@ class Unfit(Exception):
         self.findings = findings
 
 
-_NO_EXAMPLE = (
+NO_EXAMPLE = (
     "To read lists, pass example_schema, and for other kinds of record, raw=True. To leave out "
     "such records among Examples, pass on_error='skip'"
 )
@@ -55,8 +55,8 @@ CAUSES = {
     Fault.LENGTH_CHECKSUM: "the checksum of the record's length is wrong",
     Fault.TOO_LARGE: "the record has {found:,} bytes, over max_record_bytes={limit:,}",
     Fault.DATA_CHECKSUM: "the checksum of the record's data is wrong",
-    Fault.MALFORMED: f"the record is not a well-formed Example. {_NO_EXAMPLE}",
-    Fault.BAD_KEY: f"a key is not UTF-8, so the record is not an Example. {_NO_EXAMPLE}",
+    Fault.MALFORMED: f"the record is not a well-formed Example. {NO_EXAMPLE}",
+    Fault.BAD_KEY: f"a key is not UTF-8, so the record is not an Example. {NO_EXAMPLE}",
 }
 
 

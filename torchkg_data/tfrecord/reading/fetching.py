@@ -129,9 +129,9 @@ class SequentialFetcher:
         self._streams[number] = stream
         return data
 
-    def walk(self, rows: int | None = None) -> Iterator[tuple[Window, Offsets]]:
-        """Yield the first `rows` records, or all of them, a few megabytes at a time."""
-        first, offsets = 0, self.shards.offsets[:rows]
+    def walk(self, rows: int | None = None, first: int = 0) -> Iterator[tuple[Window, Offsets]]:
+        """Yield the records from row `first` up to row `rows`, a few megabytes at a time."""
+        offsets = self.shards.offsets[:rows]
         while first < len(offsets):
             end = min(first + 4096, int(np.searchsorted(offsets, offsets[first] + (1 << 22))))
             yield self._gather(list(self._runs(first, end - first)))

@@ -8,10 +8,12 @@ from torchkg_data.errors import DataError
 from torchkg_data.tfrecord.config import SchemaLike
 from torchkg_data.tfrecord.reading._messages import Messages
 from torchkg_data.tfrecord.reading.decoding import RecordDecoder
-from torchkg_data.tfrecord.reading.faults import Unfit
+from torchkg_data.tfrecord.reading.faults import NO_EXAMPLE, Unfit
 from torchkg_data.tfrecord.reading.request import Request
+from torchkg_data.tfrecord.reading.schema_check import check_messages
 
 _BUFFERS = (bytes, bytearray, memoryview)
+_LEAVE_OUT = "To read lists, pass example_schema. Leave any other kind of message out of records"
 
 
 def parse_example(
@@ -45,6 +47,9 @@ def parse_example(
         records = list(map(bytes, records))
     decoder = RecordDecoder(None, (request.schema, request.sequence_schema), request.lists)
     try:
-        return decoder.parse(Messages.copied(records), thread_count())
+        batch = decoder.parse(Messages.copied(records), thread_count())
     except Unfit as unfit:
-        raise DataError("record {}: {}".format(*unfit.findings[0])) from None
+        row, cause = unfit.findings[0]
+        raise DataError(f"record {row}: {cause.replace(NO_EXAMPLE, _LEAVE_OUT)}") from None
+    check_messages(records, request)
+    return batch

@@ -5,13 +5,15 @@ from typing import NamedTuple, cast
 
 from torchkg_data._runtime.progress import progress_bar
 from torchkg_data.errors import Advice, DataError, warn
-from torchkg_data.tfrecord._framing import Window
+from torchkg_data.tfrecord._framing import Window, scan
 from torchkg_data.tfrecord.feature_types import DTYPES, KINDS, FixedLenFeature, VarLenFeature
 from torchkg_data.tfrecord.reading._survey import Survey
 from torchkg_data.tfrecord.reading.faults import CAUSES, Fault
 from torchkg_data.tfrecord.reading.fetching import SequentialFetcher
 from torchkg_data.tfrecord.reading.shards import Shards
 from torchkg_data.tfrecord.schema import Schema
+from torchkg_data.tfrecord.writing._encoder import encode
+from torchkg_data.tfrecord.writing.columns import Column
 
 SAMPLED_RECORDS, _SAMPLED_FOR_LISTS = 1000, 100
 _RARE_SHARE, _MANY_RARE_KEYS = 0.01, 1000
@@ -52,16 +54,33 @@ class Findings(NamedTuple):
 
 
 def survey(
-    shards: Shards, rows: int | None = None, part: Part = Part.RECORDS, *, progress: bool = False
+    shards: Shards,
+    rows: int | None = None,
+    part: Part = Part.RECORDS,
+    *,
+    first: int = 0,
+    progress: bool = False,
 ) -> Findings:
-    """Describe the first `rows` records, or all of them. The features are sorted."""
+    """Describe the records from row `first` up to row `rows`. The features are sorted."""
     native = Survey(part)
     with progress_bar("reading features", rows or len(shards), show=progress, unit="record") as bar:
-        for window, offsets in SequentialFetcher(shards).walk(rows):
+        for window, offsets in SequentialFetcher(shards).walk(rows, first):
             if not native.add(window, offsets):
                 error = shards.error(int(offsets[0]), "the records have over a million features")
                 raise TooManyFeatures(error.problem)
             bar.update(len(offsets))
+    return _findings(native)
+
+
+def survey_messages(records: list[bytes], part: Part) -> Findings:
+    """Describe records that have no frames, which the native survey needs."""
+    framed = encode([Column("", 1, records, len(records))], len(records), True, 1)
+    native = Survey(part)
+    native.add(Window([(0, framed)]), scan(framed, len(framed), 0)[0])
+    return _findings(native)
+
+
+def _findings(native: Survey) -> Findings:
     examples, found = native.result()
     features = sorted(facts for facts in map(FeatureFacts._make, found) if facts.records)
     return Findings(examples, features, native.first_foreign())

@@ -25,6 +25,10 @@ def advice_for(files: list[str], what: str) -> Advice:
             left_out = (any(records_under(own, set())) for own in folders_matched(pattern, matched))
             if set(map(_plain, matched)) == wanted and not any(left_out):
                 return Advice(f"To read {_braced(what)}, pass {{}}", paths=pattern)
+    return advice_to_list(files, what)
+
+
+def advice_to_list(files: list[str], what: str) -> Advice:
     if len(files) <= 4:
         return Advice(f"To read {_braced(what)}, pass {{}}", paths=files)
     return Advice(f"To read {_braced(what)}, list its files one by one in {{}}", paths=...)

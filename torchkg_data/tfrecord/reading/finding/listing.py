@@ -1,15 +1,18 @@
 """Lists the files that paths stand for, and checks those that a folder or a glob has found."""
 
+import contextlib
 import itertools
 import os
+import re
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from torchkg_data._io import opening
 from torchkg_data._io.remote import holding_archives
-from torchkg_data.errors import DataError
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.tfrecord.reading.finding.address import name_of
-from torchkg_data.tfrecord.reading.finding.globs import LIST_THEM, advice_for
+from torchkg_data.tfrecord.reading.finding.globs import LIST_THEM, advice_for, advice_to_list
 from torchkg_data.tfrecord.reading.finding.shard_sets import original_name, refuse_broken_sets
 from torchkg_data.tfrecord.reading.finding.sniffing import (
     SIDE_FILE,
@@ -18,7 +21,12 @@ from torchkg_data.tfrecord.reading.finding.sniffing import (
     may_be_note,
     without_notes,
 )
-from torchkg_data.tfrecord.reading.finding.splits import advice_by_split, by_split
+from torchkg_data.tfrecord.reading.finding.splits import (
+    advice_by_split,
+    advice_by_version,
+    by_split,
+    by_version,
+)
 from torchkg_data.tfrecord.reading.finding.subfolders import (
     folders_matched,
     records_under,
@@ -60,7 +68,7 @@ def find_files(paths: Any) -> list[Found]:
         if not search.files:
             raise FileNotFoundError(f"the folder {search.origin} holds no TFRecord files")
         if len(search.files) > 1:
-            _refuse_mixed_splits(search)
+            _refuse_mixed(search)
     refuse_broken_sets(files, {own.path for own in found if own.path != own.origin})
     return found
 
@@ -89,7 +97,9 @@ def _refuse_left_out(search: _Search, read: list[str]) -> None:
     nested, known = without_notes(under), set(map(_identity, read))
     if left_out := next((file for file in nested if _identity(file) not in known), None):
         own = without_notes(search.files)
-        advice = advice_by_split(by_split(own + nested)) or [
+        advice = advice_by_version(by_version(own + nested))
+        advice = advice or advice_by_split(by_split(own + nested))
+        advice = advice or [
             advice_for(own + nested, "the data at every depth"),
             *([advice_for(own, "the data outside the subfolders")] if own else []),
         ]
@@ -101,7 +111,10 @@ def _identity(path: str) -> str:
     return path if opening.is_url(path) else os.path.realpath(path)
 
 
-def _refuse_mixed_splits(search: _Search) -> None:
+def _refuse_mixed(search: _Search) -> None:
+    if versions := by_version(search.files):
+        problem = f"{search.origin} has several versions of one dataset: {', '.join(versions)}"
+        raise DataError(problem, *advice_by_version(versions), LIST_THEM)
     if splits := by_split(without_notes(search.files), from_tfds=search.from_tfds):
         first, second, *_ = (files[0] for files in splits.values())
         problem = f"{search.origin} has files of different splits, such as {first} and {second}"
@@ -115,9 +128,13 @@ def refuse_copies(found: Sequence[Found], contents: Sequence[Hashable]) -> None:
     """
     firsts: dict[Hashable, Found] = {}
     twins = {}
-    for own, content in zip(found, contents, strict=True):
+    for own, content in sorted(zip(found, contents, strict=True), key=lambda p: len(p[0].path)):
         if content is None or own.path == own.origin:
             continue
+        # The name of a copy has every word of its original's, as in a_backup or Copy of a.
+        shortest = firsts.setdefault((own.origin, content), own)
+        if _words(shortest.path) < _words(own.path):
+            twins[own] = shortest
         for key in ((own.origin, content, original_name(own.path)), _identity(own.path)):
             if (first := firsts.setdefault(key, own)) != own:
                 twins[own] = first
@@ -129,3 +146,36 @@ def refuse_copies(found: Sequence[Found], contents: Sequence[Hashable]) -> None:
         once = [own.path for own in dict.fromkeys(found) if own not in twins]
         advice = advice_for(once, "each shard once")
         raise DataError(f"{problem}, so its records would come twice", advice, LIST_THEM)
+
+
+def _words(path: str) -> Counter[str]:
+    return Counter(re.findall(r"\d+|[A-Z]?[a-z]+|[^\W_]", original_name(path)))
+
+
+def refuse_overlap(splits: Mapping[str, Any]) -> None:
+    """Refuse a file that a folder or a glob has put in both of two splits, given by their names."""
+    try:
+        found = {split: find_files(paths) for split, paths in splits.items()}
+    except (OSError, DataError):
+        return  # This is reported when that split is read.
+    first, second = ({_identity(own.path): own.origin for own in one} for one in found.values())
+    # To give both splits the same folder or glob is a choice.
+    shared = {file for file in first if file in second and first[file] != second[file]}
+    taken, advice = None, []
+    for split, files in found.items():
+        if caught := [f for f in files if f.path != f.origin and _identity(f.path) in shared]:
+            taken = taken or caught[0]
+            if rest := [own.path for own in files if _identity(own.path) not in shared]:
+                own = _advice_for_part(rest, f"the rest of {split}")
+                advice.append(Advice(own.sentence, **{split: own.arguments["paths"]}))
+    if taken:
+        problem = f"{taken.origin} takes in {taken.path}, so it is in both {' and '.join(splits)}"
+        raise DataError(problem, *advice, Advice("If that is meant, list the files one by one"))
+
+
+def _advice_for_part(files: list[str], what: str) -> Advice:
+    """A glob will not do for a part of a set of shards."""
+    with contextlib.suppress(DataError):
+        refuse_broken_sets(files, set(files))
+        return advice_for(files, what)
+    return advice_to_list(files, what)
