@@ -53,6 +53,8 @@ def test_three_lines_under_the_name_conllu_still_open(tmp_path):
         ("EU|I-ORG\n", "CoNLL-2003"),
         ("# id = 1\n1|EU|B-ORG\n2|rejects|O\n", "CoNLL-2003"),
         ("Dogs|NNS\nbark|VBP\n\nHi|UH\n", "a word and its tags"),
+        ("The|DT\ndog|NN\nbarks|VBZ\n\n", "a word and its tags"),
+        ("EU|3\nrejects|0\nGerman|7\n\n", "a word and its tags"),
     ],
 )
 def test_a_file_of_words_and_tags_is_said_to_have_no_arcs(text, kind, name, separator, tmp_path):

@@ -112,7 +112,7 @@ def test_label_names_the_labels_column():
     frame = pd.DataFrame({"text": ["a", "b"], "sentiment": ["good", "bad"], "year": [1999, 2000]})
     with pytest.raises(tkd.DataError, match=r"'sentiment'.*keys=.*label="):
         module(frame).train_dataloader()
-    with pytest.raises(tkd.DataError, match="no 'sentimnet', but it has 'sentiment'"):
+    with pytest.raises(tkd.DataError, match=r"no column 'sentimnet'.*'sentiment'"):
         module(frame, keys=["text"], label="sentimnet").train_dataloader()
     unlabelled = frame.drop(columns="sentiment")
     data = module(frame.itertuples(), label="sentiment", predict=unlabelled, keys="text")
@@ -152,6 +152,7 @@ def test_sound_tables_are_not_refused(data):
         chooser, size = SegmentKeys(spec), rng.choice([1, 4, 40])
         for start in [*range(0, len(table), size)] * 3:
             assert chooser.of(table[start : start + size], 0) == list(columns), seed
+        assert SegmentKeys(spec).of([tuple(row.values()) for row in table], 0) == [], seed
 
 
 @pytest.mark.parametrize(

@@ -141,3 +141,28 @@ def test_a_subset_within_a_concatenation_has_the_joined_positions(collate):
     joined = Subset(BANK, [3, 2]) + BANK[4:]
     indexes = [batch["index"].tolist() for batch in DataLoader(joined, 3, collate_fn=collate)]
     assert indexes == [[0, 1, 2], [3, 4]]
+
+
+def test_a_part_of_a_batch_is_refused_if_it_would_be_scored_wrongly(bert, monkeypatch):
+    collate = tkd.DependencyCollator(bert, KNOWN, unknown_rel="dep")
+    batch = collate([(["a", "b"], [0, 1], ["root", "clf"])])
+    part, scores = {k: batch[k] for k in ("arcs", "rels")}, tkd.AttachmentScores(rels=collate.rels)
+    with pytest.raises(tkd.DataError, match="lacks 'unknown_rels'"):
+        scores.update(part, batch["arcs"], batch["rels"])
+    assert scores.update({**batch}, batch["arcs"], batch["rels"]).compute()["las"] == 1 / 2
+    monkeypatch.setattr(scoring, "process_group_place", lambda: (0, 2))
+    with pytest.raises(tkd.DataError, match="neither 'index' nor 'repeated'"):
+        scores.update(part, batch["arcs"])
+
+
+@pytest.mark.parametrize("world_size", [2, 4, 9])
+def test_a_samplers_repeat_of_a_tuple_is_refused(world_size, collate, monkeypatch):
+    def loaders(rows, size):
+        samplers = (DistributedSampler(rows, size, rank) for rank in range(size))
+        return [DataLoader(rows, 3, sampler=own, collate_fn=collate) for own in samplers]
+
+    rows = list(map(tuple, BANK[2:]))
+    with pytest.raises(tkd.DataError, match=r"Treebank\(sentences\)"):
+        across_ranks(loaders(rows, world_size), monkeypatch)
+    for own in (loaders(rows, 5), loaders(tkd.Treebank(rows), world_size)):
+        assert across_ranks(own, monkeypatch)["uas"] == 5 / 27

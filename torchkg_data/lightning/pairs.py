@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import itertools
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import torch
 from typing_extensions import Unpack
 
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.lightning.base import CommonOptions, Transforms
 from torchkg_data.lightning.text import TextDataModule, restored_ids, sorted_ids
 from torchkg_data.text.label_ids import as_dict
@@ -128,12 +130,36 @@ class PairDataModule(TextDataModule):
     def _rows_and_collator(self, split: str) -> tuple[Any, PairCollator]:
         rows, collate = self._sources[split], self.collator
         spec = collate.encoder.spec
-        if split == "predict" and spec.label is not None and _lack(rows, spec.label):
-            collate = copy.copy(collate)
-            collate.encoder = PairEncoder(dataclasses.replace(spec, label=None))
+        items = [as_mapping(item, [spec.label]) for item in _first_items(rows)]
+        has_label = any(isinstance(item, Mapping) and spec.label in item for item in items)
+        if spec.label is not None and items and not has_label:
+            if split == "train":
+                raise DataError(
+                    f"train has no column {spec.label!r}. Its row 0 is {items[0]!r:.200}",
+                    Advice("Correct {}, or leave it out for rows without labels", label=...),
+                )
+            if split == "predict":
+                collate = copy.copy(collate)
+                collate.encoder = PairEncoder(dataclasses.replace(spec, label=None))
+        self._refuse_other_segments(split)
         return rows, collate
 
+    def _refuse_other_segments(self, split: str) -> None:
+        """Compare a split with the first. Only among several segments does a name say anything."""
+        if split == (first := next(iter(self._sources))):
+            return
+        found = self.collator.encoder.segments_in
+        theirs, own = (found(_first_items(self._sources[name])) for name in (first, split))
+        pairs = list(itertools.product(theirs, own))
+        if pairs and not any(
+            len(a) == len(b) and (a == b or len(a) == 1 or None in a + b) for a, b in pairs
+        ):
+            a, b = (len(keys) if None in keys else list(keys) for keys in pairs[0])
+            raise DataError(
+                f"the splits differ in their segments: {first} has {a}, but {split} has {b}",
+                Advice("Give them the same columns, or name those they share with {}", keys=...),
+            )
 
-def _lack(rows: Any, key: str) -> bool:
-    items = (as_mapping(item, [key]) for item in next(chunks_of(rows, False), []))
-    return not any(isinstance(item, Mapping) and key in item for item in items)
+
+def _first_items(rows: Any) -> list[Any]:
+    return next(chunks_of(rows, False), [])

@@ -64,12 +64,16 @@ class AnswerFinder:
         self.bad.append(error)
         return []
 
-    def report(self) -> None:
+    def report(self, is_all: bool) -> None:
         """Refuse or count the bad answers. The advice needs the longest answer of all the items."""
         if not self.bad:
             return
         first, count = self.bad[0].problem, len(self.bad)
         if self._spec.skips_bad_answers:
+            if not self.positions:
+                problem = f"every row {'' if is_all else 'of this batch '}has a bad answer"
+                hint = "" if is_all else ". PairDataset skips such rows before it makes batches"
+                raise DataError(f"{problem}, so none is left. The first is {first}{hint}")
             rows = "1 row is" if count == 1 else f"{count:,} rows are"
             warn(f"{rows} left out for a bad answer. The first is {first}")
             return

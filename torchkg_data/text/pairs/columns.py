@@ -14,18 +14,29 @@ from torchkg_data._runtime.arguments import as_list
 class Column(NamedTuple):
     values: Any  # An array, or a tensor.
     by_sequence: bool = False  # There is a value for each passage or window, and not for each item.
+    dtype: torch.dtype | None = None  # The type of a batch's values, if NumPy lacks it.
 
     def take(self, at: NDArray[np.int64]) -> Any:
         """Numbers give a tensor, and anything else a list. A Column by sequence ends in a zero."""
         if type(self.values) is not np.ndarray:
             return self.values.index_select(0, torch.from_numpy(at).to(self.values.device))
         found = self.values.take(at, 0)
+        if self.dtype is not None:
+            return torch.from_numpy(found).to(self.dtype)
         return found.tolist() if found.dtype == object else torch.from_numpy(found)
 
 
 def by_sequence(values: Any) -> Column:
     values = np.asarray(values)
     return Column(np.concatenate([values, np.zeros((1, *values.shape[1:]), values.dtype)]), True)
+
+
+def label_column(labels: torch.Tensor, is_by_sequence: bool) -> Column:
+    try:
+        values, dtype = labels.numpy(), None
+    except TypeError:
+        values, dtype = labels.float().numpy(), labels.dtype
+    return (by_sequence if is_by_sequence else Column)(values)._replace(dtype=dtype)
 
 
 def is_list(value: Any) -> bool:

@@ -10,7 +10,14 @@ from torchkg_data._runtime.arguments import is_missing
 from torchkg_data.errors import Advice, DataError
 from torchkg_data.text.pairs.answers import AnswerFinder
 from torchkg_data.text.pairs.batch import POSITION_KEYS
-from torchkg_data.text.pairs.columns import Column, by_sequence, is_list, kept_column, of_passages
+from torchkg_data.text.pairs.columns import (
+    Column,
+    by_sequence,
+    is_list,
+    kept_column,
+    label_column,
+    of_passages,
+)
 from torchkg_data.text.pairs.cutting import windows_of
 from torchkg_data.text.pairs.items import (
     as_ids,
@@ -27,6 +34,8 @@ from torchkg_data.text.pairs.segment_keys import SegmentKeys, context_among, tel
 from torchkg_data.text.pairs.spec import PairSpec
 from torchkg_data.text.tokens._packing import are_id_lists
 from torchkg_data.text.tokens.bucketing import Rows
+
+_SPREAD_STEP = 61  # This is a prime, so that classes which take turns are all sampled.
 
 
 class EncodedPairs(NamedTuple):
@@ -52,7 +61,7 @@ class PairEncoder:
 
     def __init__(self, spec: PairSpec) -> None:
         self.spec, self._segment_keys = spec, SegmentKeys(spec)
-        self._labels = LabelStacker(spec.label_dtype, spec.labels)
+        self._labels = LabelStacker(spec)
 
     def encode_batch(self, items: list[Any]) -> EncodedPairs:
         gathered = self._nothing_gathered()
@@ -61,9 +70,24 @@ class PairEncoder:
     def encode_all(self, chunks: Iterable[list[Any]]) -> EncodedPairs:
         """Encode all the rows of a dataset, whose labels can then settle on one type."""
         gathered = self._nothing_gathered()
-        parts = [self._sequences(chunk, gathered) for chunk in chunks]
+        parts, spread = [], []
+        for chunk in chunks:
+            parts.append(self._sequences(chunk, gathered))
+            spread += chunk[::_SPREAD_STEP]
+        if len(parts) > 1:  # The first rows of a table that is sorted by class show only one.
+            sample = spread[:: len(spread) // 1024 + 1]
+            self._segment_keys.refuse_suspects_in(self._as_mappings(sample, 0))
         sequences = concatenated(parts or [self._sequences([], gathered)])
         return self._with_columns(sequences, gathered, is_all=True)
+
+    def segments_in(self, items: list[Any]) -> set[tuple[Any, ...]]:
+        """Return the keys of each item's segments. A segment of a tuple has the key None."""
+        items = self._as_mappings(items, 0)
+        keys = tuple(self.spec.keys or SegmentKeys(self.spec).chosen(items, 0))
+        return {
+            keys if isinstance(item, Mapping) else (None,) * len(segments_of(item, keys, 0))
+            for item in items
+        }
 
     def _nothing_gathered(self) -> _Gathered:
         return _Gathered(0, {}, {}, None if self.spec.spans is None else AnswerFinder(self.spec))
@@ -90,8 +114,12 @@ class PairEncoder:
                 gathered.kept.setdefault(name, []).extend(item[name] for item in items)
         for count in set(map(len, pairs)):
             spec.room(count)
-        if pairs:
-            self._refuse_special_tokens(pairs[0], texts[0], first)
+        if (at := spec.layouts.first_with_special_tokens(pairs, texts)) is not None:
+            raise DataError(
+                f"row {owners[at]}: a segment has its special tokens already, and would get them "
+                "again. Give plain text, or tokenise with add_special_tokens=False",
+                Advice("To add no special tokens, pass {}", separators=[]),
+            )
         if not spec.has_offsets and spec.truncation == "equal":
             return joined(spec, pairs, owners)
         windows = []
@@ -111,15 +139,6 @@ class PairEncoder:
                 raise DataError(f"row {row} has no {absent[0]!r}, in {item!r:.80}")
         return items
 
-    def _refuse_special_tokens(self, pair: list[Any], given: list[Any], row: int) -> None:
-        for ids, segment in zip(pair, given, strict=True):
-            if self.spec.layouts.has_special_tokens(ids, isinstance(segment, (str, bytes))):
-                raise DataError(
-                    f"row {row}: a segment has its special tokens already, and would get them "
-                    "again. Give plain text, or tokenise with add_special_tokens=False",
-                    Advice("To add no special tokens, pass {}", separators=[]),
-                )
-
     def _with_columns(
         self, sequences: Sequences, gathered: _Gathered, is_all: bool
     ) -> EncodedPairs:
@@ -134,7 +153,7 @@ class PairEncoder:
             columns["index"] = Column(np.arange(gathered.count, dtype=np.int64))
             columns["truncated"] = Column(sequences.truncated, by_sequence=True)
         if finder := gathered.answers:
-            finder.report()
+            finder.report(is_all)
             ends = np.array(finder.positions, np.int64).reshape(-1, 2).T
             columns |= zip(POSITION_KEYS, map(by_sequence, ends), strict=True)
         if gathered.labels:
@@ -157,12 +176,12 @@ class PairEncoder:
         if sizes is None or not any(map(is_list, labels)):
             stacked = self._labels.stacked(labels, rows, is_all)
             # One batch's labels stay a tensor, whose type or device NumPy may lack.
-            return Column(stacked.numpy() if is_all else stacked)
+            return label_column(stacked, False) if is_all else Column(stacked)
         if (flat := of_passages(labels, sizes)) is None:
             row = next(n for n in rows if not of_passages([labels[n]], [sizes[n]]))
             problem = f"there are {sizes[row]} passages, but the labels are {labels[row]!r:.60}"
             raise DataError(f"row {row}: {problem}")
-        return by_sequence(self._labels.stacked(flat, items.tolist(), is_all).numpy())
+        return label_column(self._labels.stacked(flat, items.tolist(), is_all), True)
 
 
 def _with_each_passage(

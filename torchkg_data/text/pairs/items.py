@@ -39,10 +39,15 @@ def field_names(item: Any) -> Any:
     return item.index if hasattr(item, "iloc") else getattr(item, "_fields", ())
 
 
-def as_mapping(item: Any, keys: Sequence[str]) -> Any:
-    """Turn a named tuple or a DataFrame's row into a dict, if it has one of `keys`."""
-    if type(item) in (dict, tuple):
+def as_mapping(item: Any, keys: Sequence[Any]) -> Any:
+    """Turn a named tuple or a DataFrame's row into a dict, if it has one of `keys`.
+
+    The keys of a plain tuple or a list are its positions.
+    """
+    if type(item) is dict:
         return item
+    if type(item) in (tuple, list):
+        return dict(enumerate(item)) if int in map(type, keys) else item
     names = field_names(item)
     if any(name in keys for name in names):
         return dict(zip(names, item, strict=True))
@@ -111,7 +116,8 @@ def _checked_segments(row: list[Any], number: int, columns: Sequence[Any]) -> li
         )
         if columns:
             raise DataError(f"{problem}. Read that column as text")
-        raise TypeError(f"{problem}. A label goes in a mapping, under 'label'")
+        advice = f"A label goes in a mapping, under 'label', or else pass label={at}"
+        raise TypeError(f"{problem}. {advice}")
     return [segment if type(segment) is str else decoded(segment, number) for segment in row]
 
 

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import Subset, get_worker_info
 
 from torchkg_data._runtime.arguments import is_missing
 from torchkg_data.errors import Advice, DataError
+from torchkg_data.text.pairs.spec import PairSpec
 
 # A text with leading zeros, such as "007", is a code and no number.
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]{0,17})(\.[0-9]*)?|(\.[0-9]+))([eE][-+]?[0-9]+)?")
@@ -18,21 +20,25 @@ _IF_SCORES = Advice("For scores, pass {}. For classes, pass torch.int64", label_
 
 
 class LabelStacker:
-    """Stacks the labels of one batch after another, all in one type.
+    """Stacks the labels of one batch after another, all in one type."""
 
-    Args:
-        dtype: The type of the result. By default, int64, or float32 if a label is a float.
-        ids: The id of each label that is text.
-    """
-
-    def __init__(self, dtype: torch.dtype | None, ids: Mapping[str, int] | None = None) -> None:
+    def __init__(self, spec: PairSpec) -> None:
+        dtype, ids = spec.label_dtype, spec.labels or {}
         if dtype is not None and not isinstance(dtype, torch.dtype):
             raise TypeError(f"label_dtype must be a dtype such as torch.float32, not {dtype!r}")
-        self._dtype, self._ids = dtype, ids
+        self._dtype, self._ids, self._keys = dtype, spec.labels, spec.label_keys
+        # The ids of the classes whose names are numbers.
+        self._by_number = {n: id for name, id in ids.items() if (n := _value_of(name)) is not None}
+        moved, taken = {n for n, id in self._by_number.items() if n != id}, set(ids.values())
+        self._renumbers = bool(moved)
+        # If one class's name is another's id, the labels cannot be a mixture of names and ids.
+        self._plain_ids = set() if moved & taken else taken
         self._earlier: torch.dtype | None = None  # The type of the earlier batches.
 
     def _numbered(self, label: Any, row: int) -> Any:
-        """Replace text by its id or by the number that it spells, in one label or a list."""
+        """Replace a name by its id, and other text by its number, in one label or a list."""
+        if self._renumbers and hasattr(label, "tolist"):
+            label = label.tolist()
         if isinstance(label, (list, tuple)) or (isinstance(label, np.ndarray) and label.ndim):
             is_numeric = isinstance(label, np.ndarray) and label.dtype.kind in "biuf"
             return label if is_numeric else [self._numbered(one, row) for one in label]
@@ -42,17 +48,30 @@ class LabelStacker:
         if is_missing(label) or (text is not None and not text.strip()):
             raise DataError(f"row {row}: the label is missing")
         if text is None:
-            return label
+            is_number = isinstance(label, (int, float))
+            return self._id_of_number(label, row) if self._renumbers and is_number else label
         if self._ids is not None:
+            if (number := number_in(text)) is not None and number in self._by_number:
+                return self._by_number[number]
             raise DataError(f"row {row} has the label {text!r:.60}, which is not in labels")
         if (number := number_in(text)) is None:
             problem = f"row {row}: the label {label!r:.60} is text, but a label must be a number"
             raise DataError(problem, Advice("If it is a class, list the classes in {}", labels=...))
         return number
 
+    def _id_of_number(self, label: float, row: int) -> float:
+        if label in self._by_number:
+            return self._by_number[label]
+        if label < 0 or label in self._plain_ids:  # A negative label marks a row that has none.
+            return label
+        raise DataError(
+            f"row {row} has the label {label}, which is not among the numbers that name classes",
+            Advice("Add it to {}, or leave that out if the labels are ids already", labels=...),
+        )
+
     def stacked(self, labels: Sequence[Any], rows: Sequence[int], is_all: bool) -> Tensor:
         """`rows` name the labels in an error. With `is_all`, they are those of all the batches."""
-        if not set(map(type, labels)) <= {int, bool, float}:
+        if self._renumbers or not set(map(type, labels)) <= {int, bool, float}:
             labels = list(map(self._numbered, labels, rows))
         # Floats are read at full width, so that only the final cast can round them.
         if (kinds := set(map(type, labels))) <= {int, bool, float}:
@@ -74,11 +93,37 @@ class LabelStacker:
 
     def _steady(self, dtype: torch.dtype) -> torch.dtype:
         """Return the type of the first batch, which later integers can take, but floats cannot."""
-        self._earlier = self._earlier or dtype
+        if self._earlier is None:
+            has_floats = dtype == torch.int64 and not self._ids and _worker_has_floats(self._keys)
+            self._earlier = torch.float32 if has_floats else dtype
         if self._earlier == torch.int64 != dtype:
             problem = "this batch has floats as labels, but those of earlier batches were int64"
             raise DataError(problem, _IF_SCORES)
         return self._earlier
+
+
+def _worker_has_floats(keys: Sequence[str]) -> bool:
+    """A worker never sees the others' batches, so it looks at its rows, if they are a list."""
+    rows: Any = getattr(get_worker_info(), "dataset", None)
+    while isinstance(rows, Subset):
+        rows = rows.dataset
+    items = rows if isinstance(rows, (list, tuple)) else ()
+    return any(
+        _is_float(item[key]) for key in keys for item in items if type(item) is dict and key in item
+    )
+
+
+def _is_float(label: Any) -> bool:
+    if isinstance(label, (list, tuple)):
+        return any(map(_is_float, label))
+    return isinstance(number_in(label) if isinstance(label, str) else label, (float, np.floating))
+
+
+def _value_of(name: Any) -> Any:
+    """Return the number that a reader of tables would make of a class's name, or None."""
+    if not isinstance(name, str):
+        return name if isinstance(name, (int, float, np.number)) else None
+    return int(name) if name.isdecimal() else number_in(name)
 
 
 def text_of(label: Any) -> str | None:

@@ -56,21 +56,31 @@ class SegmentKeys:
         `first` is the row of the first item. Unless it is 0, the items go on from the last ones.
         """
         spec = self._spec
-        keys = spec.keys or (self._found(items, first) if items else ())
+        keys: Sequence[str] = spec.keys or ()
+        if items and not keys:
+            keys = self.chosen(items, first)
+            self._refuse_suspects(items, first, self._samples)
         if spec.label is not None and items and isinstance(items[0], Mapping):
             self._refuse_misnamed_label(items[0], keys, first)
         return keys
 
-    def _found(self, items: Sequence[Any], first: int) -> list[str]:
+    def refuse_suspects_in(self, items: Sequence[Any]) -> None:
+        """Judge the latest keys afresh, by items from all over their table."""
+        if not self._spec.keys:
+            self._refuse_suspects(items, 0, {})
+
+    def chosen(self, items: Sequence[Any], first: int) -> list[str]:
+        """Find the keys, without judging whether they hold labels."""
         mappings = {
             n: one for n, one in enumerate(items, first) if isinstance(one, (dict, Mapping))
         }
         keys = self._shared_keys(mappings, self._latest if first else []) if mappings else []
         self._latest = keys
-        self._refuse_suspects(items, keys, first)
         if self._spec.group is not None:
             return [*keys, self._spec.group]
-        return self._query_first(keys, mappings) if _cuts_one_segment(self._spec) else keys
+        if self._spec.has_offsets and not mappings and items:
+            self._refuse_long_query(items, _names_of(items[0]))
+        return self._query_first(keys, items) if _cuts_one_segment(self._spec) else keys
 
     def _shared_keys(self, items: dict[int, Mapping[str, Any]], earlier: list[str]) -> list[str]:
         """Return the keys of the segments, which every row must have. `items` is by row."""
@@ -119,21 +129,29 @@ class SegmentKeys:
             return [key for key in keys if key != "title"]
         return [key for key in keys if not _is_binary(item[key])]
 
-    def _refuse_suspects(self, items: Sequence[Any], keys: Sequence[str], first: int) -> None:
+    def _refuse_suspects(
+        self, items: Sequence[Any], first: int, samples: dict[Any, Sample]
+    ) -> None:
         """Refuse a segment that the collator chose, if it looks like a label or an id."""
-        names = tuple(keys or field_names(items[0]))
+        keys = self._latest
+        names = tuple(keys if isinstance(items[0], Mapping) else _names_of(items[0]))
         if len(names) + (self._spec.group is not None) < 2:
             return  # A single text can only be the input.
-        if (sample := self._samples.setdefault(names, Sample(names))).is_complete:
+        if (sample := samples.setdefault(names, Sample(names))).is_complete:
             return
         rows = (segments_of(item, keys, row) for row, item in enumerate(items, first))
-        if (
-            key := sample.suspect_after([row for row in rows if len(row) == len(names)])
-        ) is not None:
-            problem = f"{key!r} looks like a label or an id, and would be part of the model's input"
-            raise DataError(problem, _NAME_THE_COLUMNS)
+        if (key := sample.suspect_after([row for row in rows if len(row) == len(names)])) is None:
+            return
+        problem = (
+            f"{_shown(key)} looks like a label or an id, and would be part of the model's input"
+        )
+        if isinstance(key, int):
+            others = [name for name in names if name != key]
+            label = Advice("If it is the label, pass {} and {}", keys=others, label=key)
+            raise DataError(problem, label, Advice("If it is text, pass {}", keys=list(names)))
+        raise DataError(problem, _NAME_THE_COLUMNS)
 
-    def _query_first(self, keys: list[str], items: dict[int, Mapping[str, Any]]) -> list[str]:
+    def _query_first(self, keys: list[str], items: Sequence[Any]) -> list[str]:
         """Order two segments for a reader or a reranker, which takes the query first."""
         if len(keys) != 2 or _is_query(keys[0]) or last_word(keys[1]) in _CONTEXT_NAMES:
             return keys
@@ -142,11 +160,20 @@ class SegmentKeys:
         if self._spec.has_offsets:
             if last_word(keys[0]) in _CONTEXT_NAMES:
                 return keys[::-1]
-            first, last = (sum(len(item[key]) for item in items.values()) for key in keys)
-            if self._spec.spans is None and first > max(3 * last, 200 * len(items)):
-                problem = f"{keys[1]!r} would be the context, but {keys[0]!r} is far longer"
-                raise DataError(problem, Advice("Give {} with the context last", keys=...))
+            self._refuse_long_query(items, keys)
         return keys
+
+    def _refuse_long_query(self, items: Sequence[Any], keys: Sequence[Any]) -> None:
+        if len(keys) != 2 or self._spec.spans is not None:
+            return
+        rows = [own for item in items if len(own := segments_of(item, keys, 0)) == 2]
+        first, last = (sum(len(row[at]) for row in rows if is_segment(row[at])) for at in (0, 1))
+        if first > max(3 * last, 200 * len(rows)):
+            raise DataError(
+                f"{_shown(keys[1])} would be the context, but {_shown(keys[0])} is far longer",
+                Advice("If that is the context, pass {}", keys=[keys[1], keys[0]]),
+                Advice("If it is not, pass {}", keys=list(keys)),
+            )
 
     def _refuse_misnamed_label(
         self, item: Mapping[str, Any], keys: Sequence[str], row: int
@@ -163,6 +190,17 @@ class SegmentKeys:
                     f"row {row} has no {label!r}, but it has {key!r}",
                     Advice("Correct {}, or leave it out for rows without labels", label=...),
                 )
+
+
+def _names_of(item: Any) -> list[Any]:
+    """Return the names of a row's fields, or else its positions, unless it holds only ids."""
+    segments = segments_of(item, (), 0)
+    has_text = any(isinstance(segment, (str, *BYTES)) for segment in segments)
+    return list(field_names(item)) or list(range(len(segments) * has_text))
+
+
+def _shown(key: Any) -> str:
+    return f"column {key}" if isinstance(key, int) else repr(key)
 
 
 def _cuts_one_segment(spec: PairSpec) -> bool:

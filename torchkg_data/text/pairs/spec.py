@@ -31,11 +31,12 @@ class PairOptions(TypedDict, total=False):
         fixed_length: Pad to `max_length`, rather than to the longest row.
         pad_to_multiple_of: Round the length of a row up to a multiple of this number.
         keys: The keys of a mapping's segments. By default, its texts and lists, in its own order.
+            The keys of a tuple are its positions, here and in `label`.
         label: The key of a mapping's label. By default, "labels" or "label".
         label_dtype: The torch dtype of `labels`. By default, integers and bools become int64, and
             labels that include a float become float32.
-        labels: The ids of labels that are text: a `Vocabulary`, a list, or a dict from label to id.
-            Without it, a label such as "4.2" is that number.
+        labels: The ids of the classes: a `Vocabulary`, a list, or a dict from label to id. A number
+            that names a class gets its id too. Without it, a label such as "4.2" is that number.
         truncation: "equal" cuts the longest segments. "second" cuts only the last segment, and a
             query that leaves no room for it is a `DataError`.
         keep: The keys whose values go into the batch as they are. Numbers become a tensor, and
@@ -61,8 +62,8 @@ class PairOptions(TypedDict, total=False):
     separator_mask: Annotated[int | Sequence[int] | Sequence[Sequence[int]], Default(1)]
     fixed_length: Annotated[bool, Default(False)]
     pad_to_multiple_of: Annotated[int | None, Default(None)]
-    keys: Annotated[Sequence[str] | None, Default(None)]
-    label: Annotated[str | None, Default(None)]
+    keys: Annotated[Sequence[str | int] | None, Default(None)]
+    label: Annotated[str | int | None, Default(None)]
     label_dtype: Annotated[torch.dtype | None, Default(None)]
     labels: Annotated[Labels | None, Default(None)]
     truncation: Annotated[Literal["equal", "second"], Default("equal")]
@@ -88,7 +89,7 @@ class PairSpec:
     pads_left: bool
     cuts_left: bool
     keys: tuple[str, ...] | None
-    label: str | None
+    label: Any  # A key, or None.
     label_dtype: torch.dtype | None
     labels: dict[str, int] | None
     truncation: str
@@ -184,5 +185,5 @@ def checked_spec(tokenizer: Any, max_length: int | None, options: PairOptions) -
     )
 
 
-def _names(given: Sequence[str]) -> tuple[str, ...]:
+def _names(given: Sequence[Any]) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(given)

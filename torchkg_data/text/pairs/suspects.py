@@ -11,7 +11,7 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _ID_NAME = re.compile(r"(?:[a-z]|doc|gu|uu)?id|idx|index|key|url|uri|path|file|filename")
 _LABEL_NAME = re.compile(
     r"(?:author|category|class|date|emotion|genre|intent|label|lang|language|mood|polarity|rating"
-    r"|score|sentiment|split|stance|star|tag|type|username|y)s?|categories|classes"
+    r"|score|sentiment|split|stance|star|tag|timestamp|type|username|y)s?|categories|classes"
 )
 _TEXT_NAME = re.compile(
     r"anchor|answer|aspect|body|claim|context|doc|document|entity|first|headline|hypothesis|input"
@@ -19,9 +19,12 @@ _TEXT_NAME = re.compile(
     r"|sentence|term|text|title|word"
 )
 _LABEL_VALUE = re.compile(
-    r"pos(?:itive)?|neg(?:ative)?|neutral|(?:not_)?entailment|contradiction|yes|no|true|false",
+    r"pos(?:itive)?|neg(?:ative)?|neutral|(?:not_)?entailment|contradiction|yes|no|true|false|spam|ham",
     re.IGNORECASE,
 )
+_NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+")
+_CHOICE = re.compile(r"\(?[A-J0-9][).]?")
+_TIME = re.compile(r".{0,20}(?:\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d\d|\d:\d\d?:\d\d).{0,20}")
 _ENOUGH_ROWS = 256
 
 
@@ -75,6 +78,12 @@ def _suspect_key(columns: dict[Any, Sequence[Any]]) -> Any:
             is_suspect = sum(map(_is_sentence, own)) < len(own) / 4
         elif all(map(_LABEL_VALUE.fullmatch, own)) and (len(set(own)) > 1 or len(own) >= 6):
             is_suspect = True
+        elif len(own) >= 4 and all(map(_CHOICE.fullmatch, own)):
+            is_suspect = has_prose
+        elif key == 2 and all(_NUMBER.fullmatch(t) or _LABEL_VALUE.fullmatch(t) for t in own):
+            is_suspect = True  # Few rows have a third segment, so one such row is evidence enough.
+        elif key == 0 and not all(map(_NUMBER.fullmatch, own)):
+            is_suspect = False  # A tuple starts with its query, which may be short and may repeat.
         else:
             is_suspect = has_prose and not _TEXT_NAME.fullmatch(last_word(key)) and _are_codes(own)
         if is_suspect:
@@ -108,9 +117,12 @@ def _is_sentence(text: str) -> bool:
 
 
 def _are_codes(texts: Sequence[str]) -> bool:
-    """Detect ids, which have digits, and classes, which repeat. Other words may well be text."""
+    """Detect times, ids, which have digits, and classes, which repeat. Others may be text."""
     distinct = len(set(texts))
+    if all(_TIME.fullmatch(text) and sum(map(str.isalpha, text)) <= 10 for text in texts):
+        return len(texts) > 1
     if all(map(_is_one_word, texts)):
         are_ids = distinct >= 3 and all(any(map(str.isdigit, text)) for text in texts)
         return are_ids or (len(texts) >= 6 and distinct <= len(texts) // 2)
-    return all(0 < len(text) <= 20 for text in texts) and 1 < distinct <= len(texts) // 4
+    are_short = all(0 < len(t) <= (30 if 1 < len(t.split()) <= 3 else 20) for t in texts)
+    return are_short and 1 < distinct <= len(texts) // 4

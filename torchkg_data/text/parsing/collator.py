@@ -18,7 +18,7 @@ from torchkg_data.loading.annotated_batch import annotated
 from torchkg_data.text.label_ids import Labels
 from torchkg_data.text.parsing.batch import IGNORED, DependencyBatch
 from torchkg_data.text.parsing.decoding import Parse, decode
-from torchkg_data.text.parsing.targets import Target, tag_targets
+from torchkg_data.text.parsing.targets import ReplacingIds, Target, tag_targets
 from torchkg_data.text.tokens._packing import pad_rows, round_up, windows_of
 from torchkg_data.text.tokens.tokenizer import Slot, Tokenizer
 from torchkg_data.text.tokens.windows import word_windows
@@ -84,6 +84,9 @@ class DependencyCollator:
         **options: Unpack[DependencyOptions],
     ) -> None:
         relations = Target("rels", rels, options["unknown_rel"])
+        if relations.unknown is not None:
+            relations.ids = ReplacingIds(relations.ids)
+            relations.ids.unknown = relations.unknown
         self.rels = relations.ids
         self._targets = (relations, *tag_targets(tags, options["unknown_tag"]))
         too_long = choice("too_long", options["too_long"], ("raise", "drop", "window"))

@@ -1,6 +1,8 @@
 """Computes the attachment scores of a dependency parser."""
 
+import copy
 import hashlib
+import itertools
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -10,11 +12,12 @@ from torch import Tensor
 
 from torchkg_data._runtime.arguments import choice, flag
 from torchkg_data._runtime.ranks import from_every_rank, process_group_place
+from torchkg_data.errors import DataError
 from torchkg_data.loading.annotated_batch import AnnotatedBatch
 from torchkg_data.text.label_ids import Labels, as_dict
 from torchkg_data.text.parsing.batch import IGNORED, NO_MATCH
 from torchkg_data.text.parsing.decoding import checked_predictions
-from torchkg_data.text.parsing.targets import universal_ids, without_subtype
+from torchkg_data.text.parsing.targets import ReplacingIds, universal_ids, without_subtype
 from torchkg_data.text.treebank.tags import TAGS
 
 Key = tuple[str, str]  # This names a number of words, as ("uas", "right") does.
@@ -41,7 +44,7 @@ class AttachmentScores:
     ) -> None:
         self.punctuation = flag("punctuation", punctuation)
         self._subtypes = flag("subtypes", subtypes)
-        self._rels = None if rels is None else dict(as_dict(rels))
+        self._rels = None if rels is None else copy.copy(as_dict(rels))
         self.reset()
 
     def reset(self) -> None:
@@ -49,6 +52,7 @@ class AttachmentScores:
         self._counts = Counter[Key]()
         # Another library's sampler does not mark its repeats, so its rows are kept by sentence.
         self._sentences: dict[Identity, dict[Key, int]] = {}
+        self._unplaced: list[bytes] = []  # The digest of each row whose index is -1.
 
     def update(
         self,
@@ -82,9 +86,16 @@ class AttachmentScores:
         rows = torch.stack([m.sum(1) for a, b in masks.values() for m in (a & b, b)], 1)
         if "repeated" in batch:
             rows = rows * ~batch["repeated"][:, None]
-        elif "index" in batch and (process_group_place() or (0, 1))[1] > 1:
+        elif (process_group_place() or (0, 1))[1] > 1:
+            if "index" not in batch:
+                raise DataError(
+                    "the batch has neither 'index' nor 'repeated', so the rows that even out the "
+                    "ranks would count twice. Give the whole batch"
+                )
             for sentence, row in zip(_identities(batch), rows.tolist(), strict=True):
-                if sentence:
+                if sentence[0] < 0:
+                    self._unplaced.append(sentence[1])
+                else:
                     self._sentences.setdefault(sentence, {}).update(zip(keys, row, strict=True))
             rows = rows[batch["index"] < 0]
         self._counts.update(dict(zip(keys, rows.sum(0).tolist(), strict=True)))
@@ -96,30 +107,40 @@ class AttachmentScores:
         by_type = key == "rels" and not self._subtypes
         if (marks := batch.get(f"unknown_{key}")) is not None:
             gold = gold.where(marks == IGNORED, marks if by_type else NO_MATCH)
+        elif (
+            key == "rels"
+            and isinstance(rels := self._labels(batch), ReplacingIds)
+            and ((gold == rels.unknown) & (batch["arcs"] != IGNORED)).any()
+        ):
+            raise DataError(
+                "the collator replaces unknown relations, and the batch lacks 'unknown_rels', "
+                "which tells them from the file's own. Give the whole batch"
+            )
         if by_type:
-            predicted, gold = _without_subtypes(torch.stack([predicted, gold]), self._labels(batch))
+            if (rels := self._labels(batch)) is None:
+                raise ValueError(
+                    "LAS ignores subtypes, so it needs the labels of the relation ids, which a "
+                    "dict that was built from a batch lacks. Give AttachmentScores "
+                    "rels=collate.rels, or move batches with batch.to(device)"
+                )
+            predicted, gold = _without_subtypes(torch.stack([predicted, gold]), rels)
         return (predicted == gold) & (gold >= 0), gold != IGNORED
 
-    def _labels(self, batch: Mapping[str, Any]) -> Mapping[str, int]:
+    def _labels(self, batch: Mapping[str, Any]) -> Mapping[str, int] | None:
         notes = batch.notes if isinstance(batch, AnnotatedBatch) else {}
-        if (rels := self._rels or notes.get("rels")) is None:
-            raise ValueError(
-                "LAS ignores subtypes, so it needs the labels of the relation ids, which a dict "
-                "that was built from a batch lacks. Give AttachmentScores rels=collate.rels, or "
-                "move batches with batch.to(device)"
-            )
-        return rels
+        return self._rels or notes.get("rels")
 
     def compute(self, *, all_ranks: bool = True) -> dict[str, float]:
         """Return `uas`, `las`, and each accuracy under its tag's name, such as `upos`.
 
         With `all_ranks`, every rank of a process group must call it.
         """
-        own = self._counts, self._sentences
+        own = self._counts, self._sentences, self._unplaced
         parts, total = from_every_rank(own) if all_ranks else [own], Counter[Key]()
+        _refuse_unplaced_repeats([rows for *_, rows in parts])
         # A repeat has a higher rank than its original, as a rule.
-        once = {key: counts for _, kept in reversed(parts) for key, counts in kept.items()}
-        for counts in (*(counts for counts, _ in parts), *once.values()):
+        once = {key: counts for _, kept, _ in reversed(parts) for key, counts in kept.items()}
+        for counts in (*(counts for counts, *_ in parts), *once.values()):
             total.update(counts)
         names = [name for (name, part), words in total.items() if part == "counted" and words]
         if not names:
@@ -127,17 +148,26 @@ class AttachmentScores:
         return {name: total[name, "right"] / total[name, "counted"] for name in names}
 
 
-def _identities(batch: Mapping[str, Any]) -> list[Identity | None]:
-    """Identify each row that has an index. That is not enough, if each rank has its own bank."""
+def _refuse_unplaced_repeats(ranks: list[list[bytes]]) -> None:
+    """A `DistributedSampler` evens out the ranks by ending one with an earlier rank's first row."""
+    if len(set(map(len, ranks))) == 1 and any(
+        earlier and earlier[0] == later[-1] for earlier, later in itertools.combinations(ranks, 2)
+    ):
+        raise DataError(
+            "a sentence seems to be repeated to even out the ranks, but its index is -1, so it "
+            "may also be in the data twice. Give the sampler Treebank(sentences)"
+        )
+
+
+def _identities(batch: Mapping[str, Any]) -> list[Identity]:
+    """Identify each row. Its index is not enough, if each rank has its own bank."""
     columns = [arcs := batch["arcs"]]
     if "input_ids" in batch and "word_starts" in batch:
         rows = batch.get("word_rows", torch.arange(len(arcs), device=arcs.device)[:, None])
         columns.append(batch["input_ids"][rows, batch["word_starts"]].to(arcs.device))
     tables = torch.stack(columns, 2).cpu().numpy()
     digests = (hashlib.sha256(own[own[:, 0] != IGNORED].tobytes()).digest() for own in tables)
-    return [
-        own if own[0] >= 0 else None for own in zip(batch["index"].tolist(), digests, strict=True)
-    ]
+    return list(zip(batch["index"].tolist(), digests, strict=True))
 
 
 def _without_subtypes(ids: Tensor, rels: Mapping[str, int]) -> Tensor:

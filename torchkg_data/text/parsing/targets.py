@@ -1,7 +1,8 @@
 """Gives the relations and the tags of a sentence's words their ids, and marks unknown labels."""
 
+from collections import OrderedDict
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, SupportsIndex
 
 from torchkg_data._runtime.arguments import choice, integer
 from torchkg_data.errors import Advice, DataError
@@ -20,6 +21,18 @@ def universal_ids(rels: Mapping[str, int]) -> dict[str, int]:
 
 def without_subtype(rel: str) -> str:
     return str(rel).partition(":")[0]
+
+
+class ReplacingIds(dict[str, int]):
+    """The relations of a collator that puts the id `unknown` in place of any other relation."""
+
+    unknown: int
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        # torch.save uses protocol 2, and torch.load refuses any class that it does not know.
+        if protocol == 2:
+            return OrderedDict, (), None, None, iter(self.items())
+        return super().__reduce_ex__(protocol)
 
 
 class Target:

@@ -153,6 +153,15 @@ def are_id_lists(list rows not None):
     return True
 
 
+def any_segment_has(list rows not None, bint at_end, id):
+    """Say whether any row has a segment that begins with this id, or that ends with it."""
+    for row in rows:
+        for ids in row:
+            if len(ids) and ids[len(ids) - 1 if at_end else 0] == id:
+                return True
+    return False
+
+
 def join_segments(list rows not None, layouts, int64_t max_length, bint cut_left):
     """Cut each row's lists of ids evenly to `max_length`, and join them into a sequence.
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from torchkg_data._runtime.arguments import integer
+from torchkg_data.text.tokens._packing import any_segment_has
 from torchkg_data.text.tokens.sequences import concat_sequences
 from torchkg_data.text.tokens.tokenizer import Slot, Tokenizer
 
@@ -57,13 +58,24 @@ class Layouts(dict[int, Layout]):
         ]
         return self[count]
 
-    def has_special_tokens(self, ids: Sequence[int], is_text: bool) -> bool:
-        """Say whether a segment begins and ends as the tokenizer's own output does.
+    def first_with_special_tokens(self, rows: list[Any], given: Sequence[Any]) -> int | None:
+        """Find a row of which a segment begins and ends as the tokenizer's own output does.
 
-        One token proves nothing about a text, because "</s>" also closes an element of HTML.
+        `rows` hold the ids of the segments that were `given`.
         """
-        ends = self._ends.items()
-        return len(ends) > is_text and len(ids) > 1 and all(ids[at] == id for at, id in ends)
+        if not (ends := list(self._ends.items())):
+            return None
+        (at, id), (other_at, other_id) = ends[0], ends[-1]
+        if not any_segment_has(rows, at < 0, id):
+            return None  # This is the usual case, which the loop below would take longer over.
+        for number, row in enumerate(rows):
+            for ids, segment in zip(row, given[number], strict=True):
+                if len(ids) > 1 and ids[at] == id and ids[other_at] == other_id:
+                    # One token proves nothing if it is part of an element of HTML.
+                    is_html = all(tag in str(segment) for tag in ("<s>", "</s>"))
+                    if len(ends) > is_html:
+                        return number
+        return None
 
 
 def _separator_values(mask: Any, separators: Sequence[Sequence[int]] | None) -> int | list[int]:

@@ -29,6 +29,9 @@ def refuse_other_layout(source: str, first_lines: Sequence[NumberedLine]) -> Non
     )
     has_spans = any({*own} != {"O"} and all(map(_SPAN_TAG.fullmatch, own)) for own in others)
     has_breaks = any(b[0] - a[0] > 1 for a, b in itertools.pairwise(words))
+    # In the three-line format, a column holds both a number and words.
+    is_uniform = len(rows) > 1 and all(len({*map(str.isdecimal, own)}) == 1 for own in others)
+    is_uniform = is_uniform and not are_heads(rows[1][0])
     if has_heads:
         found = (
             f"each line holds a word in {len(rows[0])} columns, and CoNLL has 8 or 10. Separate "
@@ -38,7 +41,7 @@ def refuse_other_layout(source: str, first_lines: Sequence[NumberedLine]) -> Non
     elif has_spans or first_lines[0][1].startswith("-DOCSTART-"):
         found = "the file holds words and entity or chunk tags, as CoNLL-2003 does"
         found = f"{found}. {_NO_ARCS}. {_TO_PARSE}"
-    elif has_breaks and not any(are_heads("\t".join(row)) for row in rows):
+    elif (has_breaks or is_uniform) and not any(are_heads("\t".join(row)) for row in rows):
         found = f"each line holds a word and its tags. {_NO_ARCS}. {_TO_PARSE}"
     else:
         return
