@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.facts import Facts, concatenated, pair_ids
-from torchkg_data.kg.index.answer_index import without_repeats
+from torchkg_data.kg.index.answer_index import distinct_facts
 from torchkg_data.kg.index.answer_table import Int64s
 from torchkg_data.kg.index.overlap import are_among
 from torchkg_data.kg.inverses import has_inverses, names_inverses
@@ -145,7 +145,7 @@ def _sample(splits: list[Facts], relations: int) -> Facts:
             draws *= np.uint32(0x9E3779B9)
             part = part.take(draws <= bounds.take(part.triples[:, RELATION]))
         picked.append(part.take(part.triples[:, HEAD] != part.triples[:, TAIL]))
-    sample = _distinct(picked)
+    sample = distinct_facts(picked)
     return sample.take(np.argsort(sample.triples[:, RELATION], kind="stable"))
 
 
@@ -156,7 +156,7 @@ def _joining(wanted: Facts, splits: list[Facts]) -> Facts:
         ends = part.triples.copy()
         ends[:, RELATION] = 0
         found.append(part.take(are_among(Facts(ends, part.times), wanted)))
-    return _distinct(found)
+    return distinct_facts(found)
 
 
 def _chances(
@@ -220,11 +220,6 @@ def _parts(splits: Sequence[Facts], least: int) -> Iterator[Facts]:
     for facts in splits:
         for rows in (slice(at, at + size) for at in range(0, len(facts), size)):
             yield Facts(facts.triples[rows], None if facts.times is None else facts.times[rows])
-
-
-def _distinct(parts: list[Facts]) -> Facts:
-    facts = concatenated(parts)
-    return without_repeats(facts, progress=False) if facts else facts
 
 
 def _draws(stream: int, count: int) -> Int64s:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torchkg_data._runtime import huge_pages
 from torchkg_data._runtime.progress import progress_bar
 from torchkg_data._runtime.threads import thread_count
-from torchkg_data.kg.facts import Facts
+from torchkg_data.kg.facts import Facts, concatenated
 from torchkg_data.kg.index._grouping import (
     MAX_LINK,
     MAX_LINK_SHIFT,
@@ -114,6 +114,12 @@ def without_repeats(facts: Facts, *, progress: bool) -> Facts:
     if facts.times is not None or facts.extra or not triples.flags.writeable:
         return facts.take(repeated == 0)
     return Facts(first_rows(triples, drop_marked(triples, repeated)))
+
+
+def distinct_facts(parts: list[Facts]) -> Facts:
+    """Join some facts, and keep the first copy of each."""
+    facts = concatenated(parts)
+    return without_repeats(facts, progress=False) if facts else facts
 
 
 def mark_repeats(facts: Facts, *, progress: bool) -> NDArray[np.uint8]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from torchkg_data.errors import Advice, DataError, advising, warn
 from torchkg_data.kg.data import GraphData
-from torchkg_data.kg.facts import Facts, concatenated
-from torchkg_data.kg.index.answer_index import without_repeats
+from torchkg_data.kg.facts import Facts
+from torchkg_data.kg.index.answer_index import distinct_facts
 from torchkg_data.kg.index.overlap import are_among
 from torchkg_data.kg.ingest import doubts
 from torchkg_data.kg.ingest.draft import Draft
@@ -69,7 +69,7 @@ def _refuse_contradictions(
     if drafts[0].contents.options["repeats"] == "keep":
         return
     false = list(graph.negatives.values())
-    both = _distinct([work.shared_facts(graph, split, false) for split in SPLITS])
+    both = distinct_facts([work.shared_facts(graph, split, false) for split in SPLITS])
     if both and added is not None:
         both = both.take(are_among(both, added))
     if not both:
@@ -95,15 +95,11 @@ def _denies(draft: Draft, fact: Facts) -> bool:
 def _report_leaks(graph: GraphData, work: Workspace) -> None:
     """Published splits have such triples, and a score on them is comparable only if they stay."""
     held_out = [graph.facts("valid"), graph.facts("test")]
-    if both := _distinct([work.shared_facts(graph, "train", held_out)]):
+    if both := distinct_facts([work.shared_facts(graph, "train", held_out)]):
         warn(
             f"the triple {graph.describe(_least(both).triples[0])} is both in train and held out "
             f"({len(both):,} in all), so the held-out scores will be too high"
         )
-
-
-def _distinct(parts: list[Facts]) -> Facts | None:
-    return without_repeats(concatenated(parts), progress=False) if any(parts) else None
 
 
 def _least(facts: Facts) -> Facts:

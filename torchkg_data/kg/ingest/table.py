@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 from torchkg_data.errors import Advice
 from torchkg_data.kg.columns import Wanted, choose_columns, find_beside, named_columns, role_of
 from torchkg_data.kg.facts import Times
+from torchkg_data.kg.ingest.arrow_text import any_as_text
 from torchkg_data.kg.ingest.roles import Roles
 from torchkg_data.kg.ingest.source import Source
 from torchkg_data.kg.triples import HEAD, RELATION, TAIL, Triples
@@ -73,6 +74,10 @@ class Table:
         The first block should be short, because it is often the only one that is wanted.
         """
         raise NotImplementedError
+
+    def other_text(self, at: int) -> Iterator[Any]:
+        """Yield the blocks of one column that was left out, as text."""
+        return (any_as_text(block[0]) for block in self.other_blocks([at]))
 
     def place(self, row: int) -> str:
         """Name a row in a message. Rows count from 0, as they do in pandas."""

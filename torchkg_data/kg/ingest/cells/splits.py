@@ -3,7 +3,6 @@
 import itertools
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,7 +33,7 @@ def read_splits(rows: Rows, grows: bool) -> NDArray[np.int8] | None:
     found = {code for part in in_parts(codes) for code in np.flatnonzero(np.bincount(part + 1)) - 1}
     if -1 in found:
         table, row = rows.locate(int(codes.argmin()))
-        name, cells = table.names[columns[table]], _cells(table, columns[table])
+        name, cells = table.names[columns[table]], table.other_text(columns[table])
         # A column such as `stage` may have the value "test" and mean something else.
         if (0 in found and max(found) > 0) or ("split" in words_of(name) and _vary(columns)):
             text = next(itertools.islice(itertools.chain.from_iterable(cells), row, None)).as_py()
@@ -63,7 +62,7 @@ def _column(table: Table) -> int | None:
 
 
 def _vary(columns: dict[Table, int]) -> bool:
-    blocks = (cells for table, at in columns.items() for cells in _cells(table, at))
+    blocks = (cells for table, at in columns.items() for cells in table.other_text(at))
     return len({cell for cells in blocks for cell in cells.unique().to_pylist()}) > 1
 
 
@@ -71,15 +70,11 @@ def _code(cell: str) -> int:
     return next((code for code, word in enumerate(_WORDS) if word.fullmatch(cell.strip())), -1)
 
 
-def _cells(table: Table, at: int) -> Iterator[Any]:
-    return (any_as_text(block[0]) for block in table.other_blocks([at]))
-
-
 def _codes(one: NumberedTable, at: int | None) -> Iterator[NDArray[np.int8]]:
     if at is None:
         yield from (np.zeros(len(part), np.int8) for part in in_parts(one.triples))
         return
-    for cells in _cells(one.table, at):
+    for cells in one.table.other_text(at):
         encoded = cells.dictionary_encode()
         codes = np.array(list(map(_code, encoded.dictionary.to_pylist())), np.int8)
         yield codes[encoded.indices.to_numpy()]

@@ -1,6 +1,6 @@
 """Reads the columns that were left out, and knows their usual names. It holds no doubt itself."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -32,10 +32,6 @@ def shown(name: Any) -> str:
     return (
         f"the column {name!r}" if not isinstance(name, int) else f"column {name} (counted from 0)"
     )
-
-
-def values_of(table: Table, at: int) -> Iterator[Any]:
-    return (any_as_text(block[0]) for block in table.other_blocks([at]))
 
 
 def fields_at(table: Table, rows: NDArray[Any], positions: list[int]) -> dict[int, list[Any]]:

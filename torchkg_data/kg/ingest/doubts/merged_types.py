@@ -13,7 +13,6 @@ from torchkg_data.kg.ingest.doubts.left_out import (
     fields_at,
     first_clash,
     shown,
-    values_of,
 )
 from torchkg_data.kg.ingest.table import Table
 from torchkg_data.kg.triples import ENTITIES, HEAD, RELATION, TAIL
@@ -32,7 +31,7 @@ def check(evidence: Evidence) -> None:
         block
         for one, at, _ in parts
         for block in (
-            values_of(one.table, at)
+            one.table.other_text(at)
             if one.rows is None
             else fields_at(one.table, one.rows, [at])[at]
         )
@@ -66,7 +65,7 @@ def _unnamed_types(columns: dict[Any, Column], entities: Vocabulary) -> dict[Any
     """Without a header, take two columns of words beside entities that are numbers for types."""
     if len(columns) != 2 or not all(str(name).isdecimal() for name in columns):
         return {}
-    firsts = (next(values_of(own[0][0].table, own[0][1]))[:100] for own in columns.values())
+    firsts = (next(own[0][0].table.other_text(own[0][1]))[:100] for own in columns.values())
     cells = [values.to_pylist() for values in firsts]
     words = {word for values in cells for word in values}
     are_types = len(words) <= 20 and all(word[:1].isalpha() for word in words)

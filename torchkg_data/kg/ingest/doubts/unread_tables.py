@@ -29,14 +29,14 @@ def check(evidence: Evidence) -> None:
     if evidence.contents.has_own_ids:
         _check_absent_splits(folder, [s for s in SPLITS if s not in {*folder.files, *asked}])
         return
-    if not asked & {"valid", "test"}:
-        inductive.check(
-            evidence, folder, (own for _, tables in _others(evidence, folder) for own in tables)
-        )
+    if asked & {"valid", "test"}:
+        return
+    others = list(_others(evidence, folder))  # A table keeps what it has read, for both checks.
+    inductive.check(evidence, folder, (own for _, tables in others for own in tables))
     if asked:
         return
     absent = [split for split, own in folder.files.items() if not own]
-    unread = (entry for entry in _others(evidence, folder) if _is_unread(*entry, absent))
+    unread = (entry for entry in others if _is_unread(*entry, absent))
     if found := dict(itertools.islice(unread, _MOST_NAMED)):
         raise _refusal(folder, found)
 

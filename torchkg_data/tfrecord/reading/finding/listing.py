@@ -29,6 +29,7 @@ from torchkg_data.tfrecord.reading.finding.splits import (
 )
 from torchkg_data.tfrecord.reading.finding.subfolders import (
     folders_matched,
+    real_path,
     records_under,
     subfolders,
 )
@@ -94,8 +95,8 @@ def _search(path: str) -> _Search:
 def _refuse_left_out(search: _Search, read: list[str]) -> None:
     seen = {os.path.realpath(search.origin)}
     under = itertools.chain.from_iterable(records_under(own, seen) for own in search.subfolders)
-    nested, known = without_notes(under), set(map(_identity, read))
-    if left_out := next((file for file in nested if _identity(file) not in known), None):
+    nested, known = without_notes(under), set(map(real_path, read))
+    if left_out := next((file for file in nested if real_path(file) not in known), None):
         own = without_notes(search.files)
         advice = advice_by_version(by_version(own + nested))
         advice = advice or advice_by_split(by_split(own + nested))
@@ -105,10 +106,6 @@ def _refuse_left_out(search: _Search, read: list[str]) -> None:
         ]
         problem = f"{search.origin} has records in a subfolder, which would be left out: {left_out}"
         raise DataError(problem, *advice)
-
-
-def _identity(path: str) -> str:
-    return path if opening.is_url(path) else os.path.realpath(path)
 
 
 def _refuse_mixed(search: _Search) -> None:
@@ -135,7 +132,7 @@ def refuse_copies(found: Sequence[Found], contents: Sequence[Hashable]) -> None:
         shortest = firsts.setdefault((own.origin, content), own)
         if _words(shortest.path) < _words(own.path):
             twins[own] = shortest
-        for key in ((own.origin, content, original_name(own.path)), _identity(own.path)):
+        for key in ((own.origin, content, original_name(own.path)), real_path(own.path)):
             if (first := firsts.setdefault(key, own)) != own:
                 twins[own] = first
     if twins:
@@ -158,14 +155,14 @@ def refuse_overlap(splits: Mapping[str, Any]) -> None:
         found = {split: find_files(paths) for split, paths in splits.items()}
     except (OSError, DataError):
         return  # This is reported when that split is read.
-    first, second = ({_identity(own.path): own.origin for own in one} for one in found.values())
+    first, second = ({real_path(own.path): own.origin for own in one} for one in found.values())
     # To give both splits the same folder or glob is a choice.
     shared = {file for file in first if file in second and first[file] != second[file]}
     taken, advice = None, []
     for split, files in found.items():
-        if caught := [f for f in files if f.path != f.origin and _identity(f.path) in shared]:
+        if caught := [f for f in files if f.path != f.origin and real_path(f.path) in shared]:
             taken = taken or caught[0]
-            if rest := [own.path for own in files if _identity(own.path) not in shared]:
+            if rest := [own.path for own in files if real_path(own.path) not in shared]:
                 own = _advice_for_part(rest, f"the rest of {split}")
                 advice.append(Advice(own.sentence, **{split: own.arguments["paths"]}))
     if taken:

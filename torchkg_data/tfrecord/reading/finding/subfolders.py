@@ -35,9 +35,14 @@ def folders_matched(pattern: str, files: list[str]) -> Iterator[str]:
             yield from subfolders(listing or {}, address.names[-1])
 
 
+def real_path(path: str) -> str:
+    """Give the same name to a file or folder, through whichever links it is reached."""
+    return path if opening.is_url(path) else os.path.realpath(path)
+
+
 def records_under(folder: str, seen: set[str], depth: int = 0) -> Iterator[str]:
     """Yield the files of records at any depth. A TensorBoard log is framed like them."""
-    real = folder if opening.is_url(folder) else os.path.realpath(folder)
+    real = real_path(folder)
     if real in seen or depth > _MAX_DEPTH:
         return
     seen.add(real)

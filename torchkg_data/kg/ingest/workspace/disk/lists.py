@@ -15,6 +15,23 @@ from torchkg_data.kg.ingest.workspace.disk.sorting import sorted_ids
 from torchkg_data.kg.triples import COLUMNS, HEAD, RELATION, TAIL
 
 
+def sorted_facts(
+    scratch: Scratch, stage: str, data: GraphData, split: str, owner: int
+) -> Iterator[list[Any]]:
+    """Yield the owners, relations, other ends, times if there are any, and rows, in that order."""
+    facts, (entities, relations) = data.facts(split), data.sizes
+    columns = [facts.triples[:, at] for at in (owner, RELATION, TAIL - owner)]
+    bounds = [entities, relations, entities]
+    if facts.times is not None and data.times is not None:
+        columns, bounds = [*columns, facts.times], [*bounds, len(data.times)]
+    size = len(facts)
+    parts = (
+        [*(ids[p] for ids in columns), np.arange(p.start, p.stop, dtype=np.uint32)]
+        for p in scratch.parts(size)
+    )
+    return sorted_ids(scratch, stage, parts, size, [*bounds, size])
+
+
 def sorted_lists(
     scratch: Scratch,
     data: GraphData,
@@ -23,17 +40,8 @@ def sorted_lists(
     repeats: NDArray[np.uint64] | None = None,
 ) -> Adjacency:
     """If `repeats` is given, later copies of a fact are left out, and their rows' bits are set."""
-    facts, (entities, relations) = data.facts(split), data.sizes
-    columns = [facts.triples[:, at] for at in (owner, RELATION, TAIL - owner)]
-    bounds = [entities, relations, entities]
-    if facts.times is not None and data.times is not None:
-        columns, bounds = [*columns, facts.times], [*bounds, len(data.times)]
-    size, stage = len(facts), f"sorting {split} by {COLUMNS[owner]}"
-    parts = (
-        [*(ids[p] for ids in columns), np.arange(p.start, p.stop, dtype=np.uint32)]
-        for p in scratch.parts(size)
-    )
-    in_order = sorted_ids(scratch, stage, parts, size, [*bounds, size])
+    facts, entities = data.facts(split), data.sizes[0]
+    in_order = sorted_facts(scratch, f"sorting {split} by {COLUMNS[owner]}", data, split, owner)
     offsets, edges = scratch.zeros((entities + 1,), np.uint32), Spool(scratch)
     for owners, kinds, others, *_, rows in (
         in_order if repeats is None else _distinct(in_order, repeats)

@@ -21,7 +21,6 @@ from torchkg_data.kg.ingest.workspace.disk.labels import with_order
 from torchkg_data.kg.ingest.workspace.disk.samples import sampled_tables
 from torchkg_data.kg.ingest.workspace.disk.scratch import ArrowSpool, Scratch
 from torchkg_data.kg.ingest.workspace.disk.selecting import selected
-from torchkg_data.kg.ingest.workspace.disk.sorting import sorted_ids
 from torchkg_data.kg.triples import ENTITIES, HEAD, SPLITS, Triples, in_parts
 
 
@@ -65,15 +64,7 @@ class DiskWorkspace(Workspace):
         return lists.without_repeats(self._scratch, graph)
 
     def sorted_facts(self, graph: GraphData) -> Iterator[list[NDArray[Any]]]:
-        facts, (entities, relations) = graph.facts(), graph.sizes
-        columns, bounds, size = list(facts.triples.T), [entities, relations, entities], len(facts)
-        if facts.times is not None and graph.times is not None:
-            columns, bounds = [*columns, facts.times], [*bounds, len(graph.times)]
-        parts = (
-            [*(ids[part] for ids in columns), np.arange(part.start, part.stop, dtype=np.uint32)]
-            for part in self._scratch.parts(size)
-        )
-        return sorted_ids(self._scratch, "comparing repeats", parts, size, [*bounds, size])
+        return lists.sorted_facts(self._scratch, "comparing repeats", graph, "train", HEAD)
 
     def shared_facts(self, graph: GraphData, split: str, others: Sequence[Facts]) -> Facts:
         found = [graph.facts(split).without_extra().take(np.empty(0, np.int64))]
