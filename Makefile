@@ -17,7 +17,7 @@ test: build $(VENV)/.with-test
 	$(PYTEST) $(ARGS)
 
 # The other tests import Lightning, PyKEEN or Jupyter, or start servers, which takes too long.
-QUICK ?= $(addprefix tests/,contract kg loading text tfrecord measurements cli test_vocabulary.py)
+QUICK ?= $(addprefix tests/,contract embeddings kg loading text tfrecord measurements cli test_vocabulary.py)
 quick: build $(VENV)/.with-test
 	$(PYTEST) --quiet -m "not slow" $(QUICK) $(ARGS)
 
@@ -75,14 +75,14 @@ checked-copy: build $(VENV)/.with-test
 	cd $(CHECKED) && CC=gcc CXX=g++ TORCHKG_DATA_FLAGS="-O1 -fno-inline $(SANITIZE)" \
 		"$(abspath $(BIN))/python" setup.py --quiet build_ext --inplace
 
-# The last of these measures memory, to which the sanitizers add.
-UNCHECKED := real or roberta or pykeens or across_ranks or least_budget_holds
+# The last two of these measure memory, to which the sanitizers add.
+UNCHECKED := real or roberta or pykeens or across_ranks or two_ranks or neither_copied or least_budget_holds
 sanitize: checked-copy
 	g++ -std=c++17 -O1 -g -pthread -fsanitize=thread -Itorchkg_data/_native tests/native/pool_race.cpp -o build/pool_race
 	setarch -R build/pool_race
 	g++ -std=c++17 -g -pthread -fsanitize=thread -Itorchkg_data/_native tests/native/same_bytes.cpp -o build/same_bytes
 	$(BIN)/python -m tests.native.same_bytes setarch -R build/same_bytes
-	$(IN_CHECKED) -m pytest -q --capture=sys tests/kg tests/tfrecord tests/measurements tests/text \
+	$(IN_CHECKED) -m pytest -q --capture=sys tests/embeddings tests/kg tests/tfrecord tests/measurements tests/text \
 		tests/loading/test_order.py -k 'not ($(UNCHECKED))' $(ARGS)
 
 RUNS ?= 1000000

@@ -34,9 +34,9 @@ def labelled_file(scratch, size):
     return path
 
 
-def measured(work, source, target, biggraph):
+def measured(work, source, target, peers):
     """Return the seconds, the process's peak of private memory, and the most disk in use."""
-    sys.path.append(str(biggraph))
+    sys.path += map(str, peers)
     run, peaks, free = work(), [0, 0], shutil.disk_usage(target.parent).free
 
     def watch():
@@ -88,9 +88,9 @@ def run(options):
         target = options.scratch / f"{work.__name__}-{size}.tkg"
         target.unlink(missing_ok=True)
         source = labelled_file(options.scratch, size)
-        return in_fresh_process(measured, work, source, target, options.biggraph)
+        return in_fresh_process(measured, work, source, target, options.peers)
 
-    sys.path.append(str(options.biggraph))
+    sys.path += map(str, options.peers)
     small, medium, large = SIZES
     ways = {
         "`build`": by_building,

@@ -1,38 +1,69 @@
-"""One step of the recipe on a small graph and on a large one, with each kind of batch."""
+"""A training step beside the same step in plain PyTorch, and beside the processor's peak."""
 
+import itertools
+import subprocess
 import time
+from dataclasses import replace
+from pathlib import Path
+
+import torch
 
 import torchkg_data as tkd
+from benchmarks import plain_torch
 from benchmarks.graphs import skewed_folder
 from benchmarks.measure import duration, medians, print_table, ratio
-from benchmarks.quality.recipe import FEEDS
-from examples import recipe
+from torchkg_data._runtime.threads import thread_count
+from torchkg_data.embeddings.rows import WeightedRows
+from torchkg_data.embeddings.settings import sized
+from torchkg_data.embeddings.training import Training
 
-DIMENSIONS = 64
-SIZES = {"batch_size": 2048, "chunk_size": 64, "neg_ent": 64}
-TITLES = {
-    "own_negatives": "Negatives for each positive, dense gradient",
-    "shared": "Shared negatives, dense gradient",
-    "compact": "Shared negatives, compact, update by row",
-    "torch_alone": "The same, from torch.randint and torch.unique",
-}
+BATCH_SIZE = 2048
 
 
-def stepping(kg, feed, waits):
-    """A contender that times whole steps, and adds the share spent waiting for data to `waits`."""
-    embeddings = recipe.Embeddings(kg, recipe.MODELS["translation"], DIMENSIONS)
-    batches = FEEDS[feed](kg, embeddings, **SIZES)
+def fit_steps(kg, model, dimensions, negatives):
+    rows = WeightedRows.of(kg, None)
+    settings = sized(rows, model, dimensions, 10**6, 0, None)
+    settings = replace(settings, negatives=negatives, batch_size=BATCH_SIZE)
+    return iter(Training(rows, settings, torch.device("cpu"), thread_count()))
+
+
+def own_steps(kg, model, dimensions, negatives):
+    """DistMult's query in PyTorch, on the public pieces. Unlike the plain step, it has the mask."""
+    sampling = {"chunk_size": negatives, "neg_ent": negatives, "degree_power": 0.5}
+    loader = tkd.SharedSamplingDataset(kg, BATCH_SIZE, compact=True, with_log_q=True, **sampling)
+    entities = tkd.EmbeddingTable(kg.num_entities, dimensions)
+    relations = tkd.EmbeddingTable(2 * kg.num_relations, dimensions)
+    for batch in itertools.chain.from_iterable(itertools.repeat(loader)):
+        ids, (given, relation, answer) = batch["entity_ids"], batch["positives"].T
+        if batch["mode"] == "head_batch":
+            given, relation = answer, relation + kg.num_relations
+        queries = entities(ids[given]) * relations(relation)
+        tkd.sampled_softmax(queries, entities(ids), batch).backward()
+        entities.step()
+        relations.step()
+        yield
+
+
+def per_step(steps):
+    def contender():
+        count, start = 0, time.perf_counter()
+        while (took := time.perf_counter() - start) < 0.4:
+            next(steps)
+            count += 1
+        return took / count
+
+    return contender
+
+
+def peak(scratch):
+    """A contender that returns the operations a second of all cores together."""
+    program, source = scratch / "peak", Path(__file__).with_name("peak.cpp")
+    flags = ["-O2", "-march=native", "-ffp-contract=fast"]
+    subprocess.run(["c++", *flags, source, "-o", program], check=True)
 
     def contender():
-        count, waited, start = 0, 0.0, time.perf_counter()
-        while (took := time.perf_counter() - start) < 0.3:
-            before = time.perf_counter()
-            batch = next(batches)
-            waited += time.perf_counter() - before
-            embeddings.step(batch)
-            count += 1
-        waits.append(waited / took)
-        return took / count
+        runs = [subprocess.Popen(program, stdout=subprocess.PIPE) for _ in range(thread_count())]
+        return sum(float(run.communicate()[0].split()[0]) for run in runs)
 
     return contender
 
@@ -42,15 +73,33 @@ def run(options):
         "FB15K237": tkd.KnowledgeGraph.load(options.data / "kg/FB15K237"),
         "20M triples": tkd.KnowledgeGraph.load(skewed_folder(options.scratch)),
     }
-    waits = {(feed, name): [] for feed in FEEDS for name in graphs}
-    contenders = {key: stepping(graphs[key[1]], key[0], waits[key]) for key in waits}
-    times = medians(contenders, options.rounds)
-    rows = []
-    for feed, title in TITLES.items():
-        small, large = (times[feed, name] for name in graphs)
-        shares = (sorted(waits[feed, name])[options.rounds // 2] for name in graphs)
-        row = {"Batch and update": title} | {name: duration(times[feed, name]) for name in graphs}
-        row["Ratio"] = ratio(large, small)
-        row["Waiting for data"] = " and ".join(f"{share:.1%}" for share in shares)
-        rows.append(row)
-    print_table(f"One step, with {DIMENSIONS} dimensions and {SIZES}", rows)
+    works = [
+        ("FB15K237", fit_steps, "complex", 32, 64),
+        ("FB15K237", fit_steps, "translation", 32, 64),
+        ("FB15K237", fit_steps, "complex", 256, 128),
+        ("FB15K237", fit_steps, "complex", 256, 512),
+        ("20M triples", fit_steps, "complex", 64, 128),
+        ("FB15K237", own_steps, "distmult", 32, 64),
+        ("FB15K237", own_steps, "distmult", 128, 128),
+        ("FB15K237", own_steps, "distmult", 256, 512),
+    ]
+    rows, of_peak = [], peak(options.scratch)
+    for name, ours, *sizes in works:
+        kg, (model, dimensions, negatives) = graphs[name], sizes
+        contenders = {"ours": per_step(ours(kg, *sizes)), "peak": of_peak}
+        for dense in (False, True)[: 1 + (name == "FB15K237")]:
+            plain = plain_torch.steps(
+                kg, *sizes, BATCH_SIZE, dense=dense, like_fit=ours is fit_steps
+            )
+            contenders[dense] = per_step(plain)
+        times = medians(contenders, options.rounds)
+        own, most = times.pop("ours"), times.pop("peak")
+        epoch, plain = len(kg.train) / BATCH_SIZE, min(times.values())
+        rate = 6 * dimensions * negatives * BATCH_SIZE / own
+        row = {"Step": "`fit`" if ours is fit_steps else "Own query", "Graph": name, "Model": model}
+        row |= {"Dimensions": dimensions, "Negatives": negatives}
+        row |= {"Plain PyTorch": duration(plain * epoch), "Ours": duration(own * epoch)}
+        rows.append(row | {"Ratio": ratio(plain, own), "Of the peak": f"{rate / most:.0%}"})
+    print_table(
+        f"An epoch, in batches of {BATCH_SIZE:,}. The peak is {most / 1e9:.0f} GFLOP/s", rows
+    )

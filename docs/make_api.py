@@ -19,6 +19,7 @@ unless its section is named for a module. Every dataset also has the methods of
 """
 # The public names of each subject are those that these modules define.
 SUBJECTS = {
+    "Embeddings": ("embeddings",),
     "Every dataset": ("loading", "vocabulary", "errors"),
     "Graphs": ("kg",),
     "Text": ("text",),

@@ -1,27 +1,32 @@
-"""The model that the training examples share."""
+"""The model that the training examples share: DistMult, with a query that is written in PyTorch."""
 
-import torch
 from torch import nn
 
+import torchkg_data as tkd
 
-class TransE(nn.Module):
-    def __init__(self, kg, dimensions=32):
+SAMPLING = {"chunk_size": 128, "neg_ent": 128, "degree_power": 0.5}
+SAMPLING |= {"compact": True, "with_log_q": True}
+
+
+class DistMult(nn.Module):
+    def __init__(self, kg, dimensions=64):
         super().__init__()
-        self.entities = nn.Embedding(kg.num_entities, dimensions)
-        self.relations = nn.Embedding(kg.num_relations, dimensions)
-        for table in (self.entities, self.relations):
-            nn.init.xavier_uniform_(table.weight)
+        self.entities = tkd.EmbeddingTable(kg.num_entities, dimensions, lr=0.2)
+        # Relation r + R is the reciprocal of relation r, and predicts its heads.
+        self.relations = nn.Embedding(2 * kg.num_relations, dimensions)
+        self.reciprocal = kg.num_relations
 
-    def distance(self, triples):
-        head, relation, tail = triples.unbind(-1)
-        return (self.entities(head) + self.relations(relation) - self.entities(tail)).norm(1, -1)
+    def query(self, given, relations, side):
+        return self.entities(given) * self.relations(relations + self.reciprocal * (side == "head"))
 
     def forward(self, batch):
-        """The margin loss of a batch in the grouped layout."""
-        gap = self.distance(batch["positives"])[:, None] - self.distance(batch["negatives"])
-        return torch.relu(gap + 4).mean()
+        """Return the loss of a batch that has the options in SAMPLING."""
+        side, (heads, relations, tails) = batch["mode"].removesuffix("_batch"), batch["positives"].T
+        ids = batch["entity_ids"]
+        queries = self.query(ids[heads if side == "tail" else tails], relations, side)
+        penalty = 0.05 * queries.square().sum(1).mean()
+        return tkd.sampled_softmax(queries, self.entities(ids), batch) + penalty
 
     def score(self, given, relations, side):
         """Score every entity as the head or the tail of each query."""
-        move = self.relations(relations) * (1 if side == "tail" else -1)
-        return -torch.cdist(self.entities(given) + move, self.entities.weight, p=1)
+        return self.query(given, relations, side) @ self.entities.weight.T

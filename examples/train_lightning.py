@@ -5,7 +5,7 @@ import sys
 import lightning
 import torch
 from lightning.pytorch.callbacks import EarlyStopping
-from model import TransE
+from model import SAMPLING, DistMult
 
 import torchkg_data as tkd
 
@@ -16,12 +16,15 @@ if len(sys.argv) not in (2, 3):
 class Embedder(lightning.LightningModule):
     def __init__(self, data):
         super().__init__()
-        self.kg, self.model, self.ranks = data.kg, TransE(data.kg), data.rank_accumulator()
+        self.kg, self.model, self.ranks = data.kg, DistMult(data.kg), data.rank_accumulator()
 
     def training_step(self, batch):
         loss = self.model(batch)
         self.log("loss", loss, on_step=False, on_epoch=True, batch_size=len(batch["positives"]))
         return loss
+
+    def on_before_optimizer_step(self, optimiser):
+        self.model.entities.step()
 
     def on_train_epoch_end(self):
         self.print(f"epoch {self.current_epoch}: loss {self.trainer.callback_metrics['loss']:.3f}")
@@ -48,7 +51,7 @@ class Embedder(lightning.LightningModule):
 kg = tkd.KnowledgeGraph.load(sys.argv[1])
 kg = kg if len(kg.valid) else kg.split(valid=0.05, test=0)
 queries = [(kg.entities.label(h), kg.relations.label(r)) for h, r, _ in kg.valid[:3]]
-data = tkd.KGDataModule(kg, 2048, neg_ent=4, bernoulli=True, layout="grouped", predict=queries)
+data = tkd.KGDataModule(kg, 2048, "shared", **SAMPLING, predict=queries)
 trainer = lightning.Trainer(
     max_epochs=int(sys.argv[2]) if sys.argv[2:] else 100,
     callbacks=EarlyStopping("mrr", mode="max", min_delta=0.001, patience=2),

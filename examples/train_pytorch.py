@@ -3,7 +3,7 @@
 import sys
 
 import torch
-from model import TransE
+from model import SAMPLING, DistMult
 
 import torchkg_data as tkd
 
@@ -11,9 +11,9 @@ if len(sys.argv) != 2:
     sys.exit(__doc__)
 
 kg = tkd.KnowledgeGraph.load(sys.argv[1])
-dataset = tkd.NormalSamplingDataset(kg, 2048, neg_ent=4, bernoulli=True, layout="grouped")
+dataset = tkd.SharedSamplingDataset(kg, 2048, **SAMPLING)
 loader = torch.utils.data.DataLoader(dataset, batch_size=None)
-model = TransE(kg)
+model = DistMult(kg)
 optimiser = torch.optim.Adam(model.parameters(), lr=0.01)
 
 for epoch in range(3):
@@ -22,4 +22,5 @@ for epoch in range(3):
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
+        model.entities.step()
     print(f"epoch {epoch}: loss {loss.item():.3f}")

@@ -1,21 +1,20 @@
 """Split the entity table across ranks: torchrun --nproc-per-node 2 train_sharded.py GRAPH
 
 TorchRec holds the table by rows, and updates it during the backward pass. A compact batch's
-`entity_ids` are the lookup. The model and the loss are those of recipe.py. docs/large-graphs.md
-says how to install TorchRec.
+`entity_ids` are the lookup. The model is DistMult, as in model.py. docs/large-graphs.md says how to
+install TorchRec.
 """
 
 import argparse
 import json
 from pathlib import Path
 
-import recipe
 import torch
 import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
 import torchrec
+from model import SAMPLING
 from torchrec.distributed import sharding_plan
-from torchrec.distributed.comm_ops import set_gradient_division
 from torchrec.distributed.embedding import EmbeddingCollectionSharder
 from torchrec.distributed.types import ShardingPlan
 from torchrec.optim.apply_optimizer_in_backward import apply_optimizer_in_backward
@@ -23,13 +22,15 @@ from torchrec.optim.rowwise_adagrad import RowWiseAdagrad
 
 import torchkg_data as tkd
 
+RATE = 0.5
 
-class ShardedEmbeddings(recipe.Embeddings):
+
+class ShardedEmbeddings:
     """Each rank has an equal share of the entities, and all the relations."""
 
     def __init__(self, kg, dimensions):
-        self.model, self.reciprocal, self.device = recipe.Translation(), kg.num_relations, "cpu"
-        self.relations = recipe.Table(self.model.new_relations(kg.num_relations, dimensions), 0.11)
+        self.relations = tkd.EmbeddingTable(2 * kg.num_relations, dimensions, std=1.0)
+        self.reciprocal = kg.num_relations
         self.count, ranks = kg.num_entities, dist.get_world_size()
         config = torchrec.EmbeddingConfig(
             name="entities",
@@ -40,8 +41,7 @@ class ShardedEmbeddings(recipe.Embeddings):
             weight_init_max=0.17,
         )
         table = torchrec.EmbeddingCollection([config], device=torch.device("meta"))
-        apply_optimizer_in_backward(RowWiseAdagrad, table.parameters(), {"lr": 0.35})
-        set_gradient_division(False)  # The loss is a sum over the rows of all ranks.
+        apply_optimizer_in_backward(RowWiseAdagrad, table.parameters(), {"lr": RATE})
         sharder, by_rows = EmbeddingCollectionSharder(), {"entities": sharding_plan.row_wise()}
         plan = sharding_plan.construct_module_sharding_plan(
             table, by_rows, sharder, local_size=ranks, world_size=ranks, device_type="cpu"
@@ -52,33 +52,31 @@ class ShardedEmbeddings(recipe.Embeddings):
         )
         [weights] = self.table.state_dict().values()
         self.shard = weights.local_shards()[0].tensor
-        [state] = self.table.fused_optimizer.state_dict()["state"].values()
-        state["entities.momentum1"].local_shards()[0].tensor.fill_(0.1)
-        own = torch.arange(len(self.shard)) + dist.get_rank() * len(self.shard)
-        self.prior = recipe.log_degrees(kg)[own.clamp(max=self.count - 1)]
 
     def look_up(self, ids):
         """Every rank must make this call, each with its own ids."""
         features = torchrec.KeyedJaggedTensor(["ids"], ids, lengths=torch.tensor([len(ids)]))
         return self.table(features)["ids"].values()
 
-    def step(self, batch, progress):
-        pace = min(1.0, (1 - progress) / 0.7)
-        for group in self.table.fused_optimizer.param_groups:
-            group["lr"] = 0.35 * pace
-        self.table.fused_optimizer.step()  # This hands the new rate to the kernel.
-        relations = self.relations.gather(torch.arange(2 * self.reciprocal))
-        self.loss(batch, self.look_up(batch["entity_ids"]), relations).backward()
-        dist.all_reduce(relations.grad)
-        self.relations.update(pace)
+    def query(self, given, relations, side):
+        return given * self.relations(relations + self.reciprocal * (side == "head"))
+
+    def step(self, batch):
+        side, (heads, relations, tails) = batch["mode"].removesuffix("_batch"), batch["positives"].T
+        rows = self.look_up(batch["entity_ids"])
+        query = self.query(
+            rows.index_select(0, heads if side == "tail" else tails), relations, side
+        )
+        penalty = 0.05 * query.square().sum(1).mean()
+        (tkd.sampled_softmax(query, rows, batch) + penalty).backward()
+        self.relations.step()
 
     def score(self, given, relation, side):
         """Each rank scores the queries of all ranks against its own shard."""
-        relation = relation + self.reciprocal if side == "head" else relation
-        query = self.model.query(self.look_up(given), self.relations.weights[relation])
+        query = self.query(self.look_up(given), relation, side)
         queries = query.new_empty(dist.get_world_size() * len(query), query.shape[1])
         dist.all_gather_into_tensor(queries, query)
-        own = torch.addmm(self.model.bias(self.shard) + self.prior, queries, self.shard.T)
+        own = queries @ self.shard.T
         dist.all_to_all_single(scores := torch.empty_like(own), own)
         return torch.cat(scores.split(len(query)), 1)[:, : self.count]
 
@@ -87,8 +85,7 @@ class ShardedEmbeddings(recipe.Embeddings):
         return {
             "entities": self.table.state_dict(),
             "entity_sums": self.table.fused_optimizer.state_dict(),
-            "relations": self.relations.weights,
-            "relation_sums": self.relations.sums,
+            "relations": self.relations.state_dict(),
         }
 
 
@@ -106,9 +103,8 @@ def main():
     say = print if dist.get_rank() == 0 else lambda *_: None
     torch.manual_seed(0)
     kg = tkd.KnowledgeGraph.load(options.graph)
-    sampling = {"chunk_size": 128, "neg_ent": 64, "degree_power": 1.0, "drop_last": True}
     size = 4096 // dist.get_world_size()  # The ranks together get the batch of a single process.
-    loader = tkd.SharedSamplingDataset(kg, size, compact=True, **sampling).loader()
+    loader = tkd.SharedSamplingDataset(kg, size, drop_last=True, **SAMPLING).loader()
     embeddings = ShardedEmbeddings(kg, dimensions=64)
     say(f"each rank holds {len(embeddings.shard):,} of {kg.num_entities:,} entities")
 
@@ -120,9 +116,9 @@ def main():
         loader.load_state_dict(json.loads(loaded["data"]))
         say("resuming at epoch {epoch}, step {step}".format(**loader.state_dict()))
     epochs = range(loader.state_dict()["epoch"], options.epochs)
-    batches = ((epoch, batch) for epoch in epochs for batch in loader)
-    for steps, (epoch, batch) in enumerate(batches, 1):
-        embeddings.step(batch, epoch / options.epochs)
+    batches = (batch for _ in epochs for batch in loader)
+    for steps, batch in enumerate(batches, 1):
+        embeddings.step(batch)
         if steps == options.stop_after:
             break
     if options.checkpoint:

@@ -9,7 +9,7 @@ from collections import defaultdict
 
 import numpy as np
 import torch
-from torch.nn.functional import cross_entropy, embedding
+from torch.nn.functional import embedding
 
 import torchkg_data as tkd
 
@@ -25,7 +25,7 @@ class TimedComplEx(torch.nn.Module):
 
     def __init__(self, kg, dimensions=128):
         super().__init__()
-        self.entities = torch.nn.Parameter(0.1 * torch.randn(kg.num_entities, dimensions))
+        self.entities = tkd.EmbeddingTable(kg.num_entities, dimensions, std=0.1)
         # The first axis is the side to predict, and the last holds the two parts of a relation.
         self.relations = torch.nn.Parameter(0.3 * torch.randn(2, kg.num_relations, 2 * dimensions))
         self.times = torch.nn.Parameter(0.1 * torch.randn(len(kg.times), dimensions))
@@ -33,25 +33,21 @@ class TimedComplEx(torch.nn.Module):
     def query(self, given, relations, side, times):
         lasting, passing = embedding(relations, self.relations[int(side == "head")]).chunk(2, 1)
         relation = lasting + product(passing, embedding(times, self.times))
-        return product(embedding(given, self.entities), relation)
+        return product(self.entities(given), relation)
 
     def score(self, given, relations, side, times):
-        return self.query(given, relations, side, times) @ self.entities.T
+        return self.query(given, relations, side, times) @ self.entities.weight.T
 
     def loss(self, batch):
         side, (head, relation, tail) = batch["mode"].removesuffix("_batch"), batch["positives"].T
-        given, answer = (head, tail) if side == "tail" else (tail, head)
+        ids = batch["entity_ids"]
+        given, answer = (ids[head], ids[tail]) if side == "tail" else (ids[tail], ids[head])
         query = self.query(given, relation, side, batch["times"])
-        true = embedding(answer, self.entities)
-        # The mask marks the candidates that are true at each fact's own time.
-        negative = (
-            query @ embedding(batch["negatives"][0], self.entities).T - 1e4 * batch["is_true"]
-        )
-        scores = torch.cat([(query * true).sum(1, keepdim=True), negative], 1)
-        softmax = cross_entropy(scores, torch.zeros_like(answer), reduction="sum")
+        # The batch's mask marks the candidates that are true at each fact's own time.
+        softmax = tkd.sampled_softmax(query, self.entities(ids), batch)
+        norms = (query.square() + self.entities(answer).square()).sum(1).mean()
         # Times are in order, so neighbouring ids are neighbouring days, which should be alike.
-        jumps = self.times.diff(dim=0).square().sum()
-        return softmax + 0.03 * (query.square() + true.square()).sum() + jumps
+        return softmax + 0.03 * norms + 0.001 * self.times.diff(dim=0).square().sum()
 
 
 def facts(kg, split):
@@ -87,12 +83,14 @@ def main():
         kg = kg.split(valid=0, test=0.1)
     model = TimedComplEx(kg)
     optimiser = torch.optim.Adagrad(model.parameters(), lr=0.1)
-    loader = tkd.SharedSamplingDataset(kg, 1024, chunk_size=1024, neg_ent=512).loader()
+    sampling = {"chunk_size": 512, "neg_ent": 512, "compact": True, "with_log_q": True}
+    loader = tkd.SharedSamplingDataset(kg, 1024, **sampling).loader()
     for _ in range(options.epochs):
         for batch in loader:
             optimiser.zero_grad()
             model.loss(batch).backward()
             optimiser.step()
+            model.entities.step()
 
     mrr = tkd.evaluate_link_prediction(model.score, kg, batch_size=1024)["mrr"]
     print(f"time-filtered MRR {mrr:.6f}, by brute force {mrr_by_brute_force(model, kg):.6f}")

@@ -3,7 +3,7 @@
 import sys
 
 import torch
-from model import TransE
+from model import SAMPLING, DistMult
 
 import torchkg_data as tkd
 
@@ -12,8 +12,8 @@ if len(sys.argv) != 2:
 
 torch.distributed.init_process_group("gloo")
 kg = tkd.KnowledgeGraph.load(sys.argv[1])
-loader = tkd.NormalSamplingDataset(kg, 1024, neg_ent=4, bernoulli=True, layout="grouped").loader()
-model = torch.nn.parallel.DistributedDataParallel(TransE(kg))
+loader = tkd.SharedSamplingDataset(kg, 1024, **SAMPLING).loader()
+model = torch.nn.parallel.DistributedDataParallel(DistMult(kg))
 optimiser = torch.optim.Adam(model.parameters(), lr=0.01)
 
 for epoch in range(3):
@@ -24,6 +24,7 @@ for epoch in range(3):
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
+        model.module.entities.step()  # The ranks exchange the gradients of their rows.
     if torch.distributed.get_rank() == 0:
         print(f"epoch {epoch}: loss {loss.item():.3f}")
 torch.distributed.destroy_process_group()

@@ -56,26 +56,36 @@ def run_steps(referee, tmp_path, model_at, **task):
 
 def test_the_clock_stops_soon_after_the_target_and_omits_evaluation(referee, kg, tmp_path):
     almost, perfect = knowing(kg.valid[1:]), knowing(kg.valid)
-    result = run_steps(referee, tmp_path, lambda step: almost if step < 200 else perfect, target=1)
-    assert result.reached
-    assert 200 <= result.seconds <= 210
+    result = run_steps(
+        referee, tmp_path, lambda step: almost if step < 40 else perfect, targets=(0.5, 1)
+    )
+    assert result.reached == {0.5: 1, 1: result.seconds}
+    assert 40 <= result.seconds <= 42
     assert result.test == tkd.evaluate_link_prediction(perfect, kg)
 
 
 def test_a_good_sample_or_test_set_does_not_end_a_run(referee, kg, tmp_path, monkeypatch):
     monkeypatch.setattr(referee, "SAMPLE_SIZE", 5)
     score = knowing(np.concatenate([referee.with_valid_sample(kg).valid, kg.test]))
-    result = run_steps(referee, tmp_path, lambda step: score, target=0.9, limit=50)
-    assert (result.reached, result.seconds, result.test["mrr"]) == (False, 50, 1)
+    result = run_steps(referee, tmp_path, lambda step: score, targets=(0.9,), limit=50)
+    assert (result.reached, result.seconds, result.test["mrr"]) == ({}, 50, 1)
     assert result.valid_mrr == tkd.evaluate_link_prediction(score, kg, "valid")["mrr"]
+
+
+def test_a_run_that_has_stalled_is_stopped_after_a_minute(referee, kg, tmp_path):
+    result = run_steps(referee, tmp_path, lambda step: knowing(kg.valid[25:]), targets=(0.9,))
+    assert not result.reached
+    assert 60 < result.seconds < 80
 
 
 def test_a_time_is_a_lower_bound_if_a_missed_target_could_move_the_median(referee):
     from benchmarks.quality.race import median_time
 
-    fast, slow, stopped = (referee.Result(time, time < 9, 0, None) for time in (1, 3, 9))
-    assert median_time([fast, slow, stopped]) == (3, False)
-    assert median_time([fast, stopped]) == (5, True)
+    fast, slow, stopped = (
+        referee.Result(time, {1: time} if time < 9 else {}, 0, None) for time in (1, 3, 9)
+    )
+    assert median_time([fast, slow, stopped], 1) == (3, False)
+    assert median_time([fast, stopped], 1) == (5, True)
 
 
 def test_the_baseline_counts_entities_by_relation_and_side(referee, kg, tmp_path):

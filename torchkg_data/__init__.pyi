@@ -1,5 +1,9 @@
 from .compat.openke import TrainDataLoader as TrainDataLoader
 from .compat.openke import TrainDataSampler as TrainDataSampler
+from .embeddings.fitting import fit as fit
+from .embeddings.model import Embeddings as Embeddings
+from .embeddings.softmax import sampled_softmax as sampled_softmax
+from .embeddings.table import EmbeddingTable as EmbeddingTable
 from .errors import DataError as DataError
 from .errors import DataWarning as DataWarning
 from .kg.batches import FlatBatch as FlatBatch

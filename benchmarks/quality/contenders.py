@@ -1,41 +1,25 @@
-"""The table of contenders, in the order in which they run and are printed."""
+"""The contenders, in the order in which they run and are printed."""
 
 import dataclasses
-from typing import Literal
+
+TARGETS = {"FB15K237": (0.27, 0.33), "WN18RR": (0.40, 0.46)}
 
 
 @dataclasses.dataclass(frozen=True)
 class Contender:
-    """`module` is in this package, and has the `train` that referee.py describes.
+    """`module` is in this package, and has the `train` that referee.py describes."""
 
-    A run lasts `until` it reaches the "target", until its own "end", or for the "same time" as
-    the latest run of the contender `REFERENCE`.
-    """
-
+    name: str
     title: str
     module: str
     settings: dict = dataclasses.field(default_factory=dict)
-    until: Literal["target", "end", "same time"] = "target"
+
+    @property
+    def ends_by_itself(self):
+        return not self.module.startswith("peers.")
 
 
-REFERENCE = "openke-20-epochs"
-
-TWENTY_EPOCHS = {
-    "model": "TransE",
-    "dim": 50,
-    "p_norm": 1,
-    "norm_flag": True,
-    "loss": "MarginLoss",
-    "margin": 3.0,
-    "optimizer": "Adam",
-    "lr": 0.01,
-    "nbatches": 100,
-    "neg_ent": 5,
-    "bern_flag": 1,
-    "epochs": 20,
-}
-
-# Each peer has the winner of its search on FB15K237. The tables are in peers/.
+# These three have the winner of a search on FB15K237. The tables are in peers/.
 OPENKE = {
     "model": "TransE",
     "dim": 100,
@@ -74,30 +58,81 @@ BIGGRAPH = {
     "num_uniform_negs": 125,
     "num_edge_chunks": 4,
 }
-SIZES = {"batch_size": 4096, "chunk_size": 128, "neg_ent": 32}
-LARGE = {"dimensions": 128, "chunk_size": 256, "neg_ent": 256}
 
-
-def rung(title, feed, until="target", **settings):
-    return Contender(title, "recipe", {"feed": feed, **SIZES, **settings}, until)
-
-
-CONTENDERS = {
-    "counting": Contender("Counting, with no learning", "counting", until="end"),
-    REFERENCE: Contender("OpenKE, TransE for 20 epochs", "peers.openke", TWENTY_EPOCHS, "end"),
-    "pykeen": Contender("PyKEEN", "peers.pykeen", PYKEEN),
-    "biggraph": Contender("PyTorch-BigGraph", "peers.biggraph", BIGGRAPH),
-    "biggraph-1": Contender(
-        "PyTorch-BigGraph, one worker", "peers.biggraph", BIGGRAPH | {"workers": 1}
-    ),
-    "openke": Contender("OpenKE", "peers.openke", OPENKE),
-    "our-loader": Contender(
-        "OpenKE with our loader", "peers.openke", OPENKE | {"our_loader": True}
-    ),
-    "our-model": rung("The recipe's model and loss", "own_negatives"),
-    "shared": rung("With shared negatives", "shared"),
-    "recipe": rung("With compact batches: the recipe", "compact"),
-    "torch-alone": rung("The recipe, fed by torch.randint and torch.unique", "torch_alone"),
-    "complex": rung("The recipe with ComplEx", "compact", model="complex", dimensions=64),
-    "same-time": rung("The recipe, for as long", "compact", "same time", **LARGE),
+# These are the settings in kbc's README, for rank 100.
+KBC = {
+    "FB15K237": {"rank": 100, "batch_size": 100, "reg": 0.05},
+    "WN18RR": {"rank": 100, "batch_size": 100, "reg": 0.1},
 }
+# These are the best ComplEx of LibKGE's authors, from uma-pi1/kge-iclr20, to four digits.
+LIBKGE = {
+    "FB15K237": {
+        "model": "reciprocal_relations_model",
+        "reciprocal_relations_model.base_model.type": "complex",
+        "complex.entity_embedder.dropout": 0.5,
+        "complex.entity_embedder.regularize_weight": 6.704e-09,
+        "complex.relation_embedder.dropout": 0.2268,
+        "complex.relation_embedder.regularize_weight": 4.133e-14,
+        "lookup_embedder.dim": 256,
+        "lookup_embedder.initialize": "uniform_",
+        "lookup_embedder.initialize_args.uniform_.a": -0.8328,
+        "lookup_embedder.regularize_args.p": 3,
+        "lookup_embedder.regularize_args.weighted": True,
+        "negative_sampling.implementation": "batch",
+        "negative_sampling.num_samples.s": 529,
+        "negative_sampling.num_samples.o": 1000,
+        "train.type": "negative_sampling",
+        "train.batch_size": 1024,
+        "train.optimizer.default.args.lr": 0.1826,
+    },
+    "WN18RR": {
+        "model": "complex",
+        "complex.entity_embedder.dropout": 0.3593,
+        "complex.entity_embedder.regularize_weight": 4.523e-06,
+        "complex.relation_embedder.dropout": 0.3112,
+        "complex.relation_embedder.regularize_weight": 4.193e-10,
+        "lookup_embedder.dim": 128,
+        "lookup_embedder.initialize": "uniform_",
+        "lookup_embedder.initialize_args.uniform_.a": -0.2815,
+        "train.type": "1vsAll",
+        "train.batch_size": 512,
+        "train.optimizer.default.args.lr": 0.5256,
+    },
+}
+# The model, the dimensions, the epochs and the regulariser of some calls of `fit`.
+SIZES = {
+    "FB15K237": [
+        ("translation", 32, 3, 0.06),
+        ("complex", 64, 6, 0.03),
+        ("complex", 128, 10, 0.04),
+        ("complex", 256, 20, 0.055),
+    ],
+    "WN18RR": [
+        ("translation", 32, 12, 0.06),
+        ("complex", 64, 16, 0.09),
+        ("complex", 128, 30, 0.1),
+        ("complex", 256, 40, 0.1),
+    ],
+}
+
+
+def with_sizes(model, dimensions, epochs, regularisation):
+    sizes = {"dimensions": dimensions, "epochs": epochs, "regularisation": regularisation}
+    title = f"`fit`, {model}, {dimensions} dimensions, {epochs} epochs"
+    return Contender("sized", title, "fitting", {"model": model, **sizes})
+
+
+def contenders_for(graph):
+    drop_in = OPENKE | {"our_loader": True}
+    return [
+        Contender("counting", "Counting", "counting"),
+        *(with_sizes(*own) for own in SIZES[graph]),
+        Contender("fit", "`fit`, no options", "fitting"),
+        Contender("biggraph", "PyTorch-BigGraph", "peers.biggraph", BIGGRAPH),
+        Contender("pykeen", "PyKEEN", "peers.pykeen", PYKEEN),
+        Contender("openke", "OpenKE", "peers.openke", OPENKE),
+        *[Contender("drop-in", "OpenKE with our loader", "peers.openke", drop_in)]
+        * (graph == "FB15K237"),
+        Contender("kbc", "kbc", "peers.kbc", KBC[graph]),
+        Contender("libkge", "LibKGE", "peers.libkge", LIBKGE[graph]),
+    ]

@@ -1,9 +1,10 @@
 """Times one training run, and evaluates its model while the clock stands still.
 
 A contender is a module with a function `train(run, **settings)`. The function reads its data from
-`run.task.folder`, and calls `run.checkpoint(score)` as often as it can, at best after every step.
-`score` is a function for `tkd.evaluate_link_prediction`. Most calls return at once, and the last
-one raises `Finished`. The module's own imports are not timed.
+`run.task.folder`, and calls `run.loaded()`. It then calls `run.checkpoint(score)` as often as it
+can, at best after every step. `score` is a function for `tkd.evaluate_link_prediction`. Most calls
+return at once, and the last one raises `Finished`. A contender that ends by itself calls
+`run.offer(score)` instead. The module's own imports are not timed.
 """
 
 import contextlib
@@ -24,8 +25,10 @@ import torchkg_data as tkd
 SAMPLE_SIZE = 2000
 # The sample's MRR may be this far below the whole set's, before and after the two are compared.
 FIRST_DOUBT, LATER_DOUBT = 0.012, 0.002
-# The clock grows by these factors between evaluations, near the target and far from it.
-NEAR, NEAR_GROWTH, FAR_GROWTH = 0.03, 1.03, 1.15
+# The clock grows by these factors between evaluations, near a target and far from it.
+NEAR, NEAR_GROWTH, FAR_GROWTH = 0.02, 1.04, 1.3
+# After a minute, a run has stalled if the second half of its time gained less than this MRR.
+LEAST_GAIN, EARLIEST_STALL = 0.002, 60
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Task:
 
     folder: Path  # The graph in OpenKE's format.
     scratch: Path  # It holds train.tsv, for the peers that read a table.
-    target: float | None = None  # The filtered validation MRR that ends the run.
+    targets: tuple[float, ...] = ()  # Filtered validation MRRs. The highest one ends the run.
     limit: float = math.inf  # The seconds after which the run ends in any case.
     device: str = "cpu"
     threads: int = 1
@@ -46,10 +49,11 @@ class Task:
 @dataclasses.dataclass(frozen=True)
 class Result:
     seconds: float
-    reached: bool
+    reached: dict[float, float]  # The seconds at which each target was reached, if it was.
     valid_mrr: float  # In a search that misses the target, this is the sample's MRR.
     test: dict[str, float] | None
-    start_up: float = 0.0  # The seconds until the first checkpoint, most of which are loading.
+    loading: float = 0.0
+    curve: tuple[tuple[float, float], ...] = ()  # Pairs of the seconds and the sample's MRR.
 
 
 class Finished(BaseException):
@@ -81,12 +85,16 @@ class Run:
         self._sample = with_valid_sample(self._kg)
         self.num_entities, self.num_relations = self._kg.num_entities, self._kg.num_relations
         self._allowance = FIRST_DOUBT
-        self._due = task.limit if task.target is None else 0.0
-        self._score = self._valid_mrr = self._start_up = None
+        self._due = 0.0 if task.targets else task.limit
+        self._score = self._valid_mrr = None
+        self._loading, self._reached, self._curve = 0.0, {}, []
         self._start = clock()
 
     def elapsed(self):
         return self._clock() - self._start
+
+    def loaded(self):
+        self._loading = self.elapsed()
 
     @contextlib.contextmanager
     def paused(self):
@@ -99,46 +107,59 @@ class Run:
         finally:
             self._start = self._clock() - before
 
+    def offer(self, score):
+        self._score, self._valid_mrr = score, None
+
     def checkpoint(self, score):
         """Offer the model for evaluation, and raise `Finished` if the run is over."""
-        self._score, seconds = score, self.elapsed()
-        self._start_up = self._start_up or seconds
-        if seconds < self._due:
+        self.offer(score)
+        if (seconds := self.elapsed()) < self._due:
             return
         with self.paused():
-            if self.task.target is None or self._reaches_target(seconds):
+            if not self.task.targets:
                 raise Finished
-            if seconds >= self.task.limit:
+            self._screen(seconds)
+            if not self._open_targets() or seconds >= self.task.limit or self._has_stalled(seconds):
                 raise Finished
 
-    def _reaches_target(self, seconds):
+    def _open_targets(self):
+        return [target for target in self.task.targets if target not in self._reached]
+
+    def _screen(self, seconds):
         """Screen on the sample, confirm on the whole set, and plan the next evaluation."""
-        target, screened = self.task.target, self._evaluate(self._sample, "valid")["mrr"]
-        growth = NEAR_GROWTH if screened > target - NEAR else FAR_GROWTH
+        target, screened = min(self._open_targets()), self._evaluate(self._sample, "valid")["mrr"]
+        self._curve.append((seconds, screened))
+        growth = NEAR_GROWTH if screened + self._allowance > target - NEAR else FAR_GROWTH
         self._due = min(seconds * growth, self.task.limit)
-        if screened + self._allowance < target:
-            return False
-        whole = self._evaluate(self._kg, "valid")["mrr"]
-        self._allowance = whole - screened + LATER_DOUBT
-        if whole >= target:
-            self._valid_mrr = whole
-        return whole >= target
+        if screened + self._allowance >= target:
+            self._confirm(seconds)
+            self._allowance = self._valid_mrr - screened + LATER_DOUBT
+
+    def _confirm(self, seconds):
+        self._valid_mrr = self._evaluate(self._kg, "valid")["mrr"]
+        self._reached |= {own: seconds for own in self._open_targets() if self._valid_mrr >= own}
+
+    def _has_stalled(self, seconds):
+        """A model that has yet to learn anything may still start to."""
+        earlier = max((mrr for at, mrr in self._curve if 2 * at <= seconds), default=0)
+        gain = max(mrr for _, mrr in self._curve) - earlier
+        return seconds > EARLIEST_STALL and earlier > 0.1 and gain < LEAST_GAIN
 
     def _evaluate(self, kg, split):
         return tkd.evaluate_link_prediction(
-            self._score, kg, split, device=self.task.device, progress=False
+            self._score, kg, split, device=self.task.device, batch_size=256, progress=False
         )
 
     def finish(self):
         """Stop the clock, and judge the model that was offered last."""
         with self.paused():
-            seconds, task, mrr = self.elapsed(), self.task, self._valid_mrr
-            rough = mrr is None and task.searching
-            if mrr is None:
-                mrr = self._evaluate(self._sample if rough else self._kg, "valid")["mrr"]
-            reached = not rough and task.target is not None and mrr >= task.target
-            test = None if task.searching else self._evaluate(self._kg, "test")
-        return Result(seconds, reached, mrr, test, self._start_up)
+            seconds, searching = self.elapsed(), self.task.searching
+            self._curve.append((seconds, self._evaluate(self._sample, "valid")["mrr"]))
+            if self._valid_mrr is None and not searching:
+                self._confirm(seconds)
+            mrr = self._curve[-1][1] if self._valid_mrr is None else self._valid_mrr
+            test = None if searching else self._evaluate(self._kg, "test")
+        return Result(seconds, self._reached, mrr, test, self._loading, tuple(self._curve))
 
 
 def time_run(module, settings, task):

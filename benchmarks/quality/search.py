@@ -47,8 +47,8 @@ def settings_of(trial):
 
 
 def repeat(peer, trial, task):
-    target = float(trial["target"]) if trial["target"] else None
-    task = dataclasses.replace(task, target=target, limit=float(trial["budget"]))
+    targets = (float(trial["target"]),) if trial["target"] else ()
+    task = dataclasses.replace(task, targets=targets, limit=float(trial["budget"]))
     task = dataclasses.replace(task, threads=1, searching=True)
     module = f"benchmarks.quality.peers.{peer}"
     result = in_fresh_process(time_run, module, settings_of(trial), task)
@@ -57,7 +57,7 @@ def repeat(peer, trial, task):
 
 
 def search(options):
-    peer, task = options.search, prepare(options)
+    peer, task = options.search, prepare(options, "FB15K237")
     trials = dict(enumerate(read_trials(peer), start=2))
     if unknown := set(options.lines or ()) - set(trials):
         sys.exit(f"Line {min(unknown)} of {peer}.csv has no trial. Give lines 2 to {max(trials)}.")

@@ -6,26 +6,20 @@ from tests.kg.reference import random_graph, write_openke
 from torchkg_data.cli import main
 
 
-def losses(output):
-    return [float(loss) for loss in re.findall(r"loss ([\d.]+)", output)]
-
-
 @pytest.mark.slow
 def test_the_demo_learns_the_generated_graph(capsys):
     assert main(["demo"]) == 0
     output = capsys.readouterr()
-    assert losses(output.out)[-1] < losses(output.out)[0] / 4
-    before, after = map(float, re.findall(r"Hits@10 ([\d.]+)", output.out))
-    assert before < 0.05 < 0.4 < after
+    learnt, counted = map(float, re.search(r"MRR (\S+) against (\S+)", output.out).groups())
+    assert counted < 0.05 < 0.9 < learnt
     assert output.err == ""
 
 
-@pytest.mark.slow
-def test_the_demo_takes_a_folder(tmp_path, capsys):
+def test_the_demo_takes_a_folder_and_predicts(tmp_path, capsys):
     assert main(["demo", str(write_openke(tmp_path, random_graph()))]) == 0
     output = capsys.readouterr().out
     assert "30 entities" in output
-    assert losses(output)[-1] < losses(output)[0]
+    assert [line.split()[-1] for line in output.splitlines()[-4:]] == ["rank", "1", "2", "3"]
 
 
 def test_a_bad_folder_is_one_line_on_stderr(tmp_path, capsys):

@@ -250,6 +250,10 @@ CASES = {
     "compact-shared": Case(
         on_graph(tkd.SharedSamplingDataset, chunk_size=1, **COMPACT), compact_rows(shared_rows)
     ),
+    "log-q": Case(
+        on_graph(tkd.SharedSamplingDataset, chunk_size=1, degree_power=0.5, with_log_q=True),
+        lambda b: list(zip(map(tuple, b["positives"].tolist()), b["log_q"].tolist(), strict=True)),
+    ),
     "typed-shared": Case(
         on_typed_facts(tkd.SharedSamplingDataset, chunk_size=1),
         timed_rows(shared_rows),

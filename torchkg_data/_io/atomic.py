@@ -38,7 +38,7 @@ def _keep_mode(path: str, draft: str) -> None:
 def atomic_folder(path: str) -> Iterator[str]:
     """Yield a hidden folder to fill, which becomes `path` if the block ends without error."""
     if is_url(path):
-        raise ValueError(f"a folder can be exported only to a local path, not to {path}")
+        raise ValueError(f"a folder can be written only to a local path, not to {path}")
     target = os.path.realpath(path)
     if os.path.exists(target) and (not os.path.isdir(target) or os.listdir(target)):
         raise FileExistsError(f"{path} exists. Remove it, so that old files do not mix with new")

@@ -8,11 +8,17 @@ import warnings
 from collections.abc import Sequence
 
 from torchkg_data import __version__
-from torchkg_data.cli import convert, demo, inspect
+from torchkg_data.cli import convert, demo, inspect, predict, train
 from torchkg_data.cli.load_flags import as_flag
 from torchkg_data.errors import DataProblem
 
-_COMMANDS = {"demo": demo, "inspect": inspect, "convert": convert}
+_COMMANDS = {
+    "demo": demo,
+    "inspect": inspect,
+    "convert": convert,
+    "train": train,
+    "predict": predict,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

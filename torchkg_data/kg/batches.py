@@ -39,7 +39,12 @@ class GroupedBatch(_SamplingKeys):
     mode: Mode
 
 
-class SharedBatch(_SamplingKeys):
+class _CorrectionKeys(_SamplingKeys, total=False):
+    log_q: Tensor  # float32 [chunks, K], with with_log_q=True: the log of each expected count
+    chunk_size: Tensor  # int64 [], with with_log_q=True
+
+
+class SharedBatch(_CorrectionKeys):
     """Positive i has the candidates `negatives[i // chunk_size]`."""
 
     positives: Tensor  # int64 [B, 3]

@@ -1,6 +1,6 @@
 """Triples with the columns that travel beside them, row for row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,7 @@ from torchkg_data.kg.triples import RELATION, Triples
 
 Times = NDArray[np.int64]  # Each is a position in the graph's `times`.
 Extra = Mapping[str, Any]  # The Arrow array of each extra column, by its name.
+_PART = 1 << 20  # An interrupt is noticed between two parts.
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,14 @@ class Facts:
         is_dense = (int(ids.max(initial=0)) + 1) * times <= len(ids)
         keyed[:, column] = ids * times + self.times if is_dense else pair_ids(ids, self.times)[0]
         return keyed
+
+
+def parts_of(splits: Sequence[Facts], least: int = 0) -> Iterator[Facts]:
+    """Cut facts into views, without their extra columns, so that a pass needs little memory."""
+    size = max(_PART, least)
+    for facts in splits:
+        for rows in (slice(at, at + size) for at in range(0, len(facts), size)):
+            yield Facts(facts.triples[rows], None if facts.times is None else facts.times[rows])
 
 
 def concatenated(parts: Sequence[Facts]) -> Facts:

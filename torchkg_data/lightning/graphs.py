@@ -48,6 +48,7 @@ class _Options(
     CommonOptions, LoadOptions, NormalOptions, SubgraphOptions, OneToManyOptions, total=False
 ):
     chunk_size: int
+    with_log_q: bool
     fanouts: list[int]
     inverses: bool | None  # Its meaning and its default are the datamodule's own.
     candidates: int | Literal["official"] | dict[str, Any] | None

@@ -95,6 +95,7 @@ def train(run, *, workers=None, **settings):
         folder = stack.enter_context(tempfile.TemporaryDirectory(dir=run.task.scratch))
         config = configure(folder, workers=workers, **settings)
         labels = import_triples(config, run.task.scratch / "train.tsv")
+        run.loaded()
         with run.paused():  # The workers start by importing torch, and no import is timed.
             started = multiprocessing.get_context("spawn").Barrier(workers + 1)
             loop = Coordinator(config, subprocess_init=functools.partial(wait_for_all, started))

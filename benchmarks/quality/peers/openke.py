@@ -81,6 +81,7 @@ def train(
         loader = TrainDataLoader(task.folder, seed=task.seed, **sampling)
     else:
         loader = openke_loader(task.openke, task.folder, **sampling)
+    run.loaded()
     loss_options = {"adv_temperature": adv_temperature}
     if margin is not None:
         (loss_options if loss == "MarginLoss" else model_options)["margin"] = margin

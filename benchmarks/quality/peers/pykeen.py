@@ -80,6 +80,7 @@ def train(run, *, model, dim, loss, optimizer, lr, batch_size, negatives, **opti
     """Train with reciprocal relations. `negatives` is their number, or "all" for 1-to-N."""
     task = run.task
     triples = TriplesFactory.from_path(task.scratch / "train.tsv", create_inverse_triples=True)
+    run.loaded()
     names = {"margin": "margin", "temperature": "adversarial_temperature"}
     loss_options = {names[name]: options.pop(name) for name in names if name in options}
     network = make_model(

@@ -35,7 +35,8 @@ enum CpuPath : int { kPortable = 0, kAvx2 = 1, kAvx512 = 2 };
 
 inline int best_cpu_path() {
 #ifdef TKD_X86
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2") || !__builtin_cpu_supports("pclmul"))
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2") || !__builtin_cpu_supports("pclmul") ||
+        !__builtin_cpu_supports("fma"))
         return kPortable;
     const bool wide =
         __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");

@@ -6,9 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from torchkg_data._io.opening import PathLike
 from torchkg_data._runtime.arguments import choice, flag, integer
 from torchkg_data._runtime.progress import with_progress
 from torchkg_data.kg.data import GraphData
+from torchkg_data.kg.evaluation.answer_pools import AnswerPools
 from torchkg_data.kg.evaluation.filtering import KnownFacts
 from torchkg_data.kg.evaluation.queries import default_batch_size
 from torchkg_data.kg.evaluation.scoring import checked_scores, keyword_of
@@ -30,6 +32,7 @@ def predict(
     *,
     times: Any = None,
     filter_by: Any = None,
+    pools: PathLike | None = None,
     device: torch.device | str | None = None,
     batch_size: int | None = None,
     progress: bool = True,
@@ -51,6 +54,9 @@ def predict(
             the answers of that time are then left out. Without `times`, those of every time are,
             and `score` gets no `times` either.
         filter_by: The facts to leave out instead, as in `LinkPredictionDataset`.
+        pools: Predict only among some entities. "type" keeps to the types that train has on that
+            side of the relation. "train" keeps to the entities that it has there, and the path of
+            OpenKE's type_constrain.txt to those that the file lists.
         device: The device of the ids that `score` gets. By default, it is that of `entities` if
             that is a tensor, and otherwise the CPU.
         batch_size: The number of queries in one call. By default, a call has about 2**20 scores.
@@ -77,6 +83,7 @@ def predict(
     if device is None:
         device = entities.device if isinstance(entities, Tensor) else "cpu"
     known.lists(data, SIDES[side], progress)
+    allowed = None if pools is None else AnswerPools(kg, pools, queries[1], progress)
     # The results go into two tensors that are made once. Small ones would fragment the heap.
     ids = torch.empty(0, k, dtype=torch.int64, device=device)
     best = torch.empty(0, k, device=device)
@@ -92,6 +99,9 @@ def predict(
         if not start:
             ids, best = ids.new_full([size, k], -1, device=scores.device), scores.new_empty(size, k)
         pairs = torch.from_numpy(known.answers(data, SIDES[side], *own)).to(scores.device)
+        if allowed:
+            outside = torch.from_numpy(~allowed.mask(SIDES[side], *own[:2]))
+            scores = scores.masked_fill(outside.to(scores.device), -torch.inf)
         _keep_best(scores, pairs, ids[start : start + step], best[start : start + step])
         del scores  # The next call may need this memory.
     return ids, best

@@ -15,6 +15,7 @@ from torchkg_data._runtime.arguments import choice, flag, integer
 from torchkg_data._runtime.options import unpacks_options
 from torchkg_data.kg.batches import LinkPredictionBatch
 from torchkg_data.kg.evaluation._counting import draw_rivals
+from torchkg_data.kg.evaluation.answer_pools import pool_mask
 from torchkg_data.kg.evaluation.candidates import checked_lists
 from torchkg_data.kg.evaluation.filtering import KnownFacts
 from torchkg_data.kg.facts import Facts
@@ -149,7 +150,7 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
     def make_batch(self, rows: Int64s, rng: "np.random.Generator") -> Any:
         facts, data = self._facts(), data_of(self.kg)
         triples = facts.triples.take(rows, 0).astype(np.int64)
-        batch, columns = {"triples": triples}, triples.T.copy()
+        batch, columns = dict[str, Any](triples=triples), triples.T.copy()
         if times := [] if facts.times is None else [facts.times.take(rows)]:
             batch["times"] = times[0]
         if self._official:
@@ -166,20 +167,12 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
             if self._by_type and data.types:
                 batch[f"{side}_pool"] = data.types.ids[triples[:, column], None] == data.types.ids
             elif self._pools:
-                batch[f"{side}_pool"] = self._pool_mask(column, triples[:, RELATION])
+                batch[f"{side}_pool"] = pool_mask(
+                    self._pools[column], triples[:, RELATION], len(data.entities)
+                )
             if side in self._lists:
                 batch[f"{side}_candidates"] = self._lists[side][rows].astype(np.int64)
         return {key: torch.from_numpy(value) for key, value in batch.items()}
-
-    def _pool_mask(self, column: int, relations: Int64s) -> Any:
-        pool = (self._pools or {})[column]
-        has_pool = np.isin(relations, pool.keys)
-        # A relation without a pool gets all entities. With no rivals, every rank would be 1.
-        mask = np.repeat(~has_pool[:, None], self.kg.num_entities, 1)
-        listed = np.flatnonzero(has_pool)
-        rows, ids = pool.lookup(np.searchsorted(pool.keys, relations[listed]))
-        mask[listed[rows], ids] = True
-        return mask
 
 
 class ListedQueries(LinkPredictionDataset):

@@ -4,7 +4,7 @@ A fact's mirror is its reverse, at the same time, under a symmetric relation or 
 that is stored as its inverse. The judgement rests on a fixed sample of each relation's facts.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from torchkg_data.kg.data import GraphData
-from torchkg_data.kg.facts import Facts, concatenated, pair_ids
+from torchkg_data.kg.facts import Facts, concatenated, pair_ids, parts_of
 from torchkg_data.kg.index.answer_index import distinct_facts
 from torchkg_data.kg.index.answer_table import Int64s
 from torchkg_data.kg.index.overlap import are_among
@@ -24,7 +24,6 @@ _SAMPLE = 512  # About this many facts of each relation are looked at.
 _PROBES = 1024  # At most this many reshuffled facts measure one rate of chance.
 _CROWD = 32  # The sample may meet this many reverses for each of its facts, on average.
 _EVIDENCE = 12.0  # This log-likelihood ratio rules out chance in a single test.
-_PART = 1 << 20  # An interrupt is noticed between two parts.
 
 Floats = NDArray[np.float64]
 
@@ -103,7 +102,7 @@ def find_mirrors(splits: Sequence[Facts], relations: int, *, expected: bool = Fa
 
 def are_in(facts: Facts, splits: Sequence[Facts]) -> NDArray[np.bool_]:
     found = np.zeros(len(facts), bool)
-    for part in _parts(splits, len(facts)):
+    for part in parts_of(splits, len(facts)):
         found |= are_among(facts, part)
     return found
 
@@ -139,7 +138,7 @@ def _sample(splits: list[Facts], relations: int) -> Facts:
         counts = sum(counts_of(facts.triples[:, RELATION], relations) for facts in splits)
         bounds = ((2**32 - 1) * (_SAMPLE / np.maximum(counts, _SAMPLE))).astype(np.uint32)
     picked, start = [], 0
-    for part in _parts(splits, 0):
+    for part in parts_of(splits):
         if bounds is not None:  # Multiples of the golden ratio fall evenly on any pattern of rows.
             draws = np.arange(start, start := start + len(part)).astype(np.uint32)
             draws *= np.uint32(0x9E3779B9)
@@ -152,7 +151,7 @@ def _sample(splits: list[Facts], relations: int) -> Facts:
 def _joining(wanted: Facts, splits: list[Facts]) -> Facts:
     """Return the facts that equal any of `wanted` but for the relation, which is 0 there."""
     found = []
-    for part in _parts(splits, len(wanted)):
+    for part in parts_of(splits, len(wanted)):
         ends = part.triples.copy()
         ends[:, RELATION] = 0
         found.append(part.take(are_among(Facts(ends, part.times), wanted)))
@@ -213,13 +212,6 @@ def _matches(values: NDArray[Any], ascending: NDArray[Any]) -> tuple[Int64s, Int
     counts = ascending.searchsorted(values, "right") - starts
     rows = np.repeat(np.arange(len(values)), counts)
     return rows, np.arange(len(rows)) + (starts + counts - np.cumsum(counts))[rows]
-
-
-def _parts(splits: Sequence[Facts], least: int) -> Iterator[Facts]:
-    size = max(_PART, least)
-    for facts in splits:
-        for rows in (slice(at, at + size) for at in range(0, len(facts), size)):
-            yield Facts(facts.triples[rows], None if facts.times is None else facts.times[rows])
 
 
 def _draws(stream: int, count: int) -> Int64s:

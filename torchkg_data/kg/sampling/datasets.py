@@ -2,11 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
-from torch import full
+from torch import from_numpy, full
 from typing_extensions import Unpack
 
-from torchkg_data._runtime.arguments import integer
+from torchkg_data._runtime.arguments import flag, integer
 from torchkg_data._runtime.options import unpacks_options
 from torchkg_data.errors import DataError, warn
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
@@ -16,6 +17,7 @@ from torchkg_data.kg.sampling.options import (
     NormalOptions,
     SharedOptions,
 )
+from torchkg_data.kg.sampling.strategies.weighted import log_probabilities
 from torchkg_data.kg.sampling.typed_chunks import TypedChunks
 from torchkg_data.loading.plan import BatchKey, Plan
 from torchkg_data.loading.prefetching import Prefetcher
@@ -100,6 +102,8 @@ class SharedSamplingDataset(SamplingDataset):
         batch_size: The number of positives in a batch, on each rank.
         chunk_size: The number of positives in a chunk. It must divide `batch_size`. An epoch's last
             chunk may be short, unless `drop_last` is set.
+        with_log_q: Add what `sampled_softmax` needs: `log_q` [chunks, K], the log of the number of
+            times that each candidate is expected in its chunk, and `chunk_size`.
         split: The split whose triples are the positives, as in `NormalSamplingDataset`.
 
     Examples:
@@ -109,6 +113,8 @@ class SharedSamplingDataset(SamplingDataset):
         (torch.Size([2, 5]), torch.Size([4, 5]))
     """
 
+    with_log_q: bool
+
     @unpacks_options()
     def __init__(
         self,
@@ -116,6 +122,7 @@ class SharedSamplingDataset(SamplingDataset):
         batch_size: int,
         *,
         chunk_size: int,
+        with_log_q: bool = False,
         split: str = "train",
         **options: Unpack[SharedOptions],
     ) -> None:
@@ -124,8 +131,13 @@ class SharedSamplingDataset(SamplingDataset):
             problem = "a chunk has many relations, so its pools must be 'type' or None"
             raise ValueError(f"{problem}, not {pools!r}")
         super().__init__(kg, batch_size, split, chunk_size, layout="grouped", **options)
+        self._declare_unless_off(with_log_q=flag("with_log_q", with_log_q))
+        types = data_of(kg).types if pools else None
+        if self.with_log_q:
+            self._log_q = log_probabilities(types, data_of(kg).degrees(), self.degree_power)
+            self._log_q += np.log(max(self.neg_ent, 1))
         self._chunks: TypedChunks | None = None
-        if pools and (types := data_of(kg).types):
+        if types:
             sizes, order = (self.batch_size, chunk_size), self.seed if self.shuffle else None
             self._chunks = TypedChunks(
                 getattr(kg, self.split), types, *sizes, self.drop_last, order
@@ -169,6 +181,12 @@ class SharedSamplingDataset(SamplingDataset):
 
     def _make(self, key: BatchKey, prefetcher: Prefetcher) -> dict[str, Any]:
         batch = super()._make(key, prefetcher)
+        if self.with_log_q:
+            ids = batch["negatives"].numpy()
+            ids = batch["entity_ids"].numpy().take(ids) if self.compact else ids
+            batch["log_q"] = from_numpy(self._log_q.take(ids))
+            # The shapes do not tell this size, since the last chunk may be short.
+            batch["chunk_size"] = from_numpy(np.array(self.chunk_size, np.int64))
         if self._chunks is not None and self.mark_repeats:
             batch["repeated"] = full([len(batch["positives"])], key.span()[0] >= key.plan.size)
         return batch

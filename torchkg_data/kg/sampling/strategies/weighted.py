@@ -44,12 +44,26 @@ def build_shared(degrees: Int64s, degree_power: float) -> SideTables:
 def build_shared_by_type(types: EntityTypes, degrees: Int64s, degree_power: float) -> SideTables:
     """Build the tables for shared negatives that have the type of the entity that they replace."""
     ids = np.arange(len(degrees), dtype=np.int32)
-    weights = _weights(degrees if degree_power else np.ones_like(degrees), degree_power, len(ids))
+    weights = _shared_weights(degrees, degree_power)
     members = np.argsort(types.ids, kind="stable").astype(np.int32)
     # The pool of all entities comes last, and is empty because nothing falls back to it.
     offsets = np.cumsum([0, *np.bincount(types.ids, minlength=len(types.names)), 0], dtype=np.int64)
     aliases = alias_table(members, offsets, ids, weights, thread_count())
     return SideTables({"types": types.ids, "pools": offsets.astype(np.uint32), "aliases": aliases})
+
+
+def log_probabilities(
+    types: EntityTypes | None, degrees: Int64s, degree_power: float
+) -> NDArray[np.float32]:
+    """Return the log of each entity's chance in one shared draw, from its type or from all."""
+    weights = _shared_weights(degrees, degree_power).astype(np.float64)
+    totals = np.bincount(types.ids, weights)[types.ids] if types else weights.sum()
+    with np.errstate(divide="ignore", invalid="ignore"):  # These entities are never drawn.
+        return np.asarray(np.log(weights / totals), np.float32)
+
+
+def _shared_weights(degrees: Int64s, power: float) -> NDArray[np.float32]:
+    return _weights(degrees if power else np.ones_like(degrees), power, len(degrees))
 
 
 def _weights(degrees: Int64s, power: float, members: int) -> NDArray[np.float32]:

@@ -1,0 +1,159 @@
+"""A table of vectors that updates only the rows that a step has used."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
+
+from torchkg_data._runtime import huge_pages
+from torchkg_data._runtime.arguments import integer, number
+from torchkg_data._runtime.ranks import process_group_place
+from torchkg_data._runtime.threads import thread_count
+from torchkg_data.embeddings import _step
+from torchkg_data.embeddings.softmax import is_native
+
+EPSILON = 1e-10  # As in torch.optim.Adagrad. _native/embeddings/kernels/adagrad.hpp has it too.
+_MOST_PENDING = 4096
+
+
+class EmbeddingTable(nn.Module):
+    """A table like `nn.Embedding`, with its own Adagrad. A step costs the same at any size.
+
+    Call the table with ids to get their rows, as often as you like, and call `step` after
+    `backward`. No optimiser touches the table. Its `state_dict` has `weight` and Adagrad's `sums`.
+
+    Args:
+        size: The number of rows.
+        dimensions: The length of a row.
+        lr: Adagrad's rate. Assign to the attribute `lr` to change it.
+        std: The rows start as normal numbers with this spread, from torch's generator.
+        device: The device of the table. By default, it is torch's default device.
+
+    Examples:
+        >>> table = EmbeddingTable(1000, 4, std=0.0)
+        >>> table(torch.tensor([7, 7, 9])).sum().backward()
+        >>> table.step()
+        >>> table.weight[6:10, 0]
+        tensor([ 0.0000, -0.1000,  0.0000, -0.1000])
+    """
+
+    def __init__(
+        self,
+        size: int,
+        dimensions: int,
+        *,
+        lr: float = 0.1,
+        std: float = 0.03,
+        device: torch.device | str | None = None,
+    ) -> None:
+        super().__init__()
+        shape = integer("size", size, 1), integer("dimensions", dimensions, 1, 2**24)
+        self.lr = number("lr", lr, 0, math.inf)
+        # DistributedDataParallel copies parameters to the ranks once, but buffers at every step.
+        self.weight = nn.Parameter(_zeros(shape, device), requires_grad=False)
+        self.sums = nn.Parameter(_zeros(shape, device), requires_grad=False)
+        self.weight.normal_(std=number("std", std, 0, math.inf))
+        # Autograd follows a look-up because of this number, whose own gradient is 0. Optimisers and
+        # DistributedDataParallel also need a model to have some parameter with a gradient.
+        self.anchor = nn.Parameter(torch.zeros((), device=device))
+        self._pending: list[tuple[Tensor, Tensor]] = []
+
+    def forward(self, ids: Tensor) -> Tensor:
+        """Return the rows [..., dimensions] of some ids, which may repeat."""
+        ids = torch.as_tensor(ids, device=self.weight.device)
+        if ids.dtype not in (torch.int32, torch.int64):
+            raise TypeError(f"ids must be int64 or int32, not {ids.dtype}")
+        return _LookUp.apply(self.anchor, self.weight, ids, self._keep)  # type: ignore[no-untyped-call, no-any-return]
+
+    def _keep(self, ids: Tensor, gradients: Tensor) -> None:
+        if len(self._pending) == _MOST_PENDING:
+            raise RuntimeError(
+                f"an EmbeddingTable has had {_MOST_PENDING:,} gradients and no update. No optimiser "
+                "trains it: call its method step after backward"
+            )
+        self._pending.append((ids, gradients))
+
+    def step(self) -> None:
+        """Update the rows that have had a gradient since the last step.
+
+        In a process group, every rank must make this call. The ranks exchange their gradients and
+        take the mean, so their tables stay equal.
+        """
+        pending, self._pending = self._pending, []
+        ids = _joined([own for own, _ in pending], self.weight.new_empty(0, dtype=torch.int64))
+        gradients = _joined([own for _, own in pending], self.weight[:0])
+        if (place := process_group_place()) and place[1] > 1:
+            ids, gradients = _of_all_ranks(ids, gradients, place[1])
+        if len(ids):
+            adagrad(self.weight, self.sums, ids, gradients, self.lr)
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Forget the gradients since the last step, without an update."""
+        self._pending = []
+        super().zero_grad(set_to_none)
+
+    def extra_repr(self) -> str:
+        """Return the arguments, for the module's `repr`."""
+        return "{}, {}, lr={}".format(*self.weight.shape, self.lr)
+
+
+def _zeros(shape: tuple[int, ...], device: torch.device | str | None) -> Tensor:
+    """Allocate a table. On the CPU it gets huge pages, because its rows are read at random."""
+    if torch.empty(0, device=device).is_cpu and torch.get_default_dtype() == torch.float32:
+        return torch.from_numpy(huge_pages.zeros(shape, np.float32))
+    return torch.zeros(shape, device=device)
+
+
+@torch.no_grad()
+def adagrad(weights: Tensor, sums: Tensor, ids: Tensor, gradients: Tensor, rate: float) -> None:
+    """Update some rows in place. The gradients of an id that is repeated are summed first."""
+    if is_native(weights, sums, gradients) and weights.is_contiguous():
+        tables = weights.numpy(force=True), sums.numpy(force=True)
+        slots = ids.contiguous().numpy(), gradients.contiguous().numpy()
+        _step.adagrad(*tables, *slots, rate, thread_count())
+        return
+    ids, places = torch.unique(ids, return_inverse=True)
+    summed = gradients.new_zeros(len(ids), gradients.shape[1]).index_add_(0, places, gradients)
+    sums.index_add_(0, ids, summed.square())
+    divisors = (sums[ids].sqrt() + EPSILON).clamp(min=torch.finfo(sums.dtype).tiny)
+    weights.index_add_(0, ids, summed / divisors, alpha=-rate)
+
+
+def _joined(parts: list[Tensor], empty: Tensor) -> Tensor:
+    return parts[0] if len(parts) == 1 else torch.cat([empty, *parts])
+
+
+def _of_all_ranks(ids: Tensor, gradients: Tensor, ranks: int) -> tuple[Tensor, Tensor]:
+    """Join the ranks' ids, and their shares of the mean gradient, in rank order."""
+
+    def gathered(own: Tensor, length: int) -> list[Tensor]:
+        padded = torch.cat([own, own.new_zeros(length - len(own), *own.shape[1:])])
+        torch.distributed.all_gather(
+            parts := [torch.empty_like(padded) for _ in range(ranks)], padded
+        )
+        return parts
+
+    counts = torch.cat(gathered(ids.new_tensor([len(ids)]), 1)).tolist()
+    ids, gradients = (
+        torch.cat([part[:n] for part, n in zip(gathered(own, max(counts)), counts, strict=True)])
+        for own in (ids, gradients / ranks)
+    )
+    return ids, gradients
+
+
+class _LookUp(torch.autograd.Function):
+    """Gathers rows, and hands their gradients to the table in place of a dense gradient."""
+
+    @staticmethod
+    def forward(ctx: Any, anchor: Tensor, weight: Tensor, ids: Tensor, keep: Any) -> Tensor:
+        ctx.keep, ctx.ids = keep, ids.flatten().to(torch.int64, copy=True)
+        return torch.embedding(weight, ids)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        ctx.keep(ctx.ids, gradient.reshape(-1, gradient.shape[-1]))
+        return gradient.new_zeros(()), None, None, None
