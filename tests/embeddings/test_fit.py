@@ -113,7 +113,7 @@ def test_the_search_finds_a_peak_and_stops_a_run_that_gets_worse(model, best, ov
         return gain - math.log(settings.regularisation / best) ** 2
 
     full = replace(model.settings, epochs=40, regularisation=0.04)
-    found = chosen(full, trial, regularisation=True, epochs=True)
+    found = chosen(full, trial, 4000, regularisation=True, epochs=True)
     assert found.epochs == (10 if overfits else 40)
     assert found.regularisation == pytest.approx(best * (1 if overfits else 3.2**0.3), rel=0.05)
 

@@ -120,6 +120,6 @@ def test_arrays_whose_shapes_do_not_fit_are_refused():
     with pytest.raises(ValueError, match="do not fit the model"):
         _step.FusedStep("translation", (ones, ones), (ones, ones), ones[0, :4], 0, 1)
     with pytest.raises(ValueError, match="do not fit"):
-        _step.adagrad(ones, ones[:3], np.zeros(4, np.int64), ones, 0.1, 1)
+        _step.adagrad(ones, ones[:3], ((np.zeros(4, np.int64), ones),), 0.1, 1)
     with pytest.raises(ValueError, match="do not fit"):
         _step.score_all(ones, ones, ones[0, :4], ones, 1)

@@ -42,8 +42,7 @@ def softmax_loss(
 def adagrad(
     weights: _Floats,
     sums: _Floats,
-    ids: NDArray[np.int64],
-    gradients: _Floats,
+    parts: tuple[tuple[NDArray[np.int64], _Floats], ...],
     rate: float,
     threads: int,
 ) -> None: ...

@@ -1,14 +1,26 @@
 """Wraps the fused step: checks the shapes of its arrays, and runs it without the GIL."""
 
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memset
 from libcpp cimport bool as cpp_bool
+from libcpp.vector cimport vector
 
 from torchkg_data._runtime._thread_pool cimport Parallel, parallel
 
+import ctypes
 import threading
 
+import torch
+
 from torchkg_data._runtime._thread_pool import cpu_path
+
+
+ctypedef const int64_t* Ids
+
+
+cdef extern from "embeddings/torch_threads.hpp" namespace "tkd" nogil:
+    void use_torch_parallel_for(uintptr_t)
+    Parallel on_torch_threads(Parallel)
 
 
 cdef extern from "embeddings/step.hpp" namespace "tkd" nogil:
@@ -37,7 +49,7 @@ cdef extern from "embeddings/step.hpp" namespace "tkd" nogil:
         cpp_bool with_gradients
 
     ctypedef struct Update:
-        Matrix weights, sums, gradients
+        Matrix weights, sums
         float rate
 
     ctypedef struct Scoring:
@@ -47,12 +59,16 @@ cdef extern from "embeddings/step.hpp" namespace "tkd" nogil:
     cdef cppclass Stepper:
         double step(Objective, Update, Update, int, Parallel) except +
         double loss(Objective, Matrix, int, Parallel) except +
-        void adagrad(Update, const int64_t*, int, Parallel) except +
+        void adagrad(Update, const vector[Matrix]&, const vector[Ids]&, int, Parallel) except +
         void score(const Scoring&, int, Parallel) except +
 
 
 cdef dict MODELS = {"complex": kComplex, "distmult": kDistMult, "translation": kTranslation}
 cdef object _local = threading.local()
+
+use_torch_parallel_for(
+    ctypes.cast(getattr(ctypes.CDLL(torch._C.__file__), "torch_parallel_for", None), ctypes.c_void_p).value or 0
+)
 
 
 cdef class _Workspace:
@@ -164,21 +180,23 @@ def softmax_loss(
     cdef int path = cpu_path()
     cdef double loss
     with nogil:
-        loss = stepper.loss(work, of_entities, path, parallel(threads))
+        loss = stepper.loss(work, of_entities, path, on_torch_threads(parallel(threads)))
     return loss
 
 
-def adagrad(
-    float[:, ::1] weights not None, float[:, ::1] sums not None, const int64_t[::1] ids not None,
-    const float[:, ::1] gradients not None, float rate, uint32_t threads,
-):
-    """Update the rows of `ids`. The gradients of an id that is repeated are summed first."""
+def adagrad(float[:, ::1] weights not None, float[:, ::1] sums not None, tuple parts not None, float rate, uint32_t threads):
+    """Update some rows. Each part is a pair of ids and their gradients. Those of one id are summed first."""
     cdef Update work = update_of(weights, sums, rate)
-    work.gradients = matrix(gradients, ids.shape[0], weights.shape[1])
+    cdef vector[Matrix] gradients
+    cdef vector[Ids] lists
+    cdef const int64_t[::1] ids
+    for ids, own in parts:
+        gradients.push_back(matrix(own, ids.shape[0], weights.shape[1]))
+        lists.push_back(&ids[0])
     cdef Stepper* stepper = own_stepper()
     cdef int path = cpu_path()
     with nogil:
-        stepper.adagrad(work, &ids[0], path, parallel(threads))
+        stepper.adagrad(work, gradients, lists, path, on_torch_threads(parallel(threads)))
 
 
 def score_all(

@@ -14,8 +14,10 @@ _RUNGS = range(-8, 5)  # The regulariser is the first one times 2 to the power o
 _CONVERGED_EPOCHS, _GROWTH = 32, 0.3
 
 
-def chosen(full: Settings, trial: Trial, *, regularisation: bool, epochs: bool) -> Settings:
-    """Choose what the flags name. `full` has the most epochs that may be chosen."""
+def chosen(
+    full: Settings, trial: Trial, triples: int, *, regularisation: bool, epochs: bool
+) -> Settings:
+    """Choose what the flags name, by ranks of so many triples. `full` has the most epochs."""
     small = replace(
         full,
         dimensions=min(full.dimensions, _TRIAL_SIZE),
@@ -33,7 +35,8 @@ def chosen(full: Settings, trial: Trial, *, regularisation: bool, epochs: bool) 
         small = replace(small, regularisation=strength)
     else:
         mrr = trial(small)
-    if epochs and trial(fitted(replace(small, epochs=2 * small.epochs))) < mrr:
+    chance = 0.2 / math.sqrt(triples)  # Two runs that are equally good differ by about this MRR.
+    if epochs and trial(fitted(replace(small, epochs=2 * small.epochs))) < mrr - chance:
         full = replace(full, epochs=small.epochs)
     return fitted(full)
 

@@ -134,7 +134,10 @@ class _Fitting:
                     bar.set_postfix_str(f"{len(mrrs)} trials, best MRR {max(mrrs):.3f}", False)
                     return mrrs[-1]
 
-                settings = chosen(settings, trial, regularisation=regularisation, epochs=epochs)
+                triples = len(validation.graph.valid)
+                settings = chosen(
+                    settings, trial, triples, regularisation=regularisation, epochs=epochs
+                )
 
         training = Training(rows, settings, self._device, self._threads, start)
         for _ in with_progress("training", training, show=self._progress, unit="step"):  # type: ignore[arg-type]

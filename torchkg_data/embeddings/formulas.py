@@ -18,6 +18,7 @@ class Formula(ABC):
     parts = 1  # The dimensions must be a multiple of this.
     relation_parts = 1  # A relation's row is this many times as long as an entity's.
     spread = 0.03  # The standard deviation of an entity's first numbers.
+    pace = 1.0  # Adagrad's rate is multiplied by this.
     regularisation = 0.04  # The search begins here.
     degree_prior = 0.5  # A bias has this multiple of the log of the entity's degree.
 
@@ -63,6 +64,7 @@ class Translation(Formula):
 
     relation_parts = 2
     spread = 0.1
+    pace = 2.0
     degree_prior = 1.0
 
     def query(self, given: Tensor, relation: Tensor) -> Tensor:

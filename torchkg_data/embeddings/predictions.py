@@ -100,7 +100,7 @@ class Predictor:
             )
         if len(heads := np.flatnonzero(is_head)) * kg.num_entities > MOST_SCORES:
             raise ValueError(
-                f"{kg.relations.label(relation)!r} has {len(heads):,} possible heads, and each needs "
+                f"{kg.relations.label(relation)!r} has {len(heads):,} possible heads. Each needs "
                 f"{kg.num_entities:,} scores. At most {MOST_SCORES:,} scores can be searched, so "
                 "pass a list as head or as tail"
             )

@@ -69,7 +69,7 @@ def sized(
     if epochs is None:
         epochs = min(_MOST_EPOCHS, max(_FEWEST_EPOCHS, affordable_epochs(dimensions)))
     # An entity with few triples gets few updates, so each of them must be larger.
-    rate = min(0.4, max(0.1, 0.7 / math.sqrt(degree)))
+    rate = min(0.4, FORMULAS[model].pace * max(0.1, 0.7 / math.sqrt(degree)))
     return Settings(
         model,
         dimensions,

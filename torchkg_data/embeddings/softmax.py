@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from torchkg_data._runtime.threads import thread_count
 from torchkg_data.embeddings import _step
 
 
@@ -137,7 +136,7 @@ class _NativeSoftmax(torch.autograd.Function):
             native_batch(batch, None if weights is None else weights.numpy()),
             1 / len(queries) if weights is None else 1,
             [own.numpy() for own in gradients],
-            thread_count(),
+            torch.get_num_threads(),
         )
         ctx.save_for_backward(*gradients)
         return queries.new_tensor(loss)

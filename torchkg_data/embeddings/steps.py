@@ -50,8 +50,8 @@ class TorchStep:
         )
         penalties = self._regularisation * formula.penalty(ends[1], of_relations, ends[0])
         gradients = torch.autograd.grad(shares @ (losses + penalties), [rows, of_relations])
-        adagrad(tables.entities, self._sums[0], ids, gradients[0], rate)
-        adagrad(tables.relations, self._sums[1], relations, gradients[1], rate)
+        adagrad(tables.entities, self._sums[0], [(ids, gradients[0])], rate)
+        adagrad(tables.relations, self._sums[1], [(relations, gradients[1])], rate)
         return float(shares @ losses.detach())
 
 

@@ -11,12 +11,13 @@ from torch.autograd.function import once_differentiable
 from torchkg_data._runtime import huge_pages
 from torchkg_data._runtime.arguments import integer, number
 from torchkg_data._runtime.ranks import process_group_place
-from torchkg_data._runtime.threads import thread_count
 from torchkg_data.embeddings import _step
 from torchkg_data.embeddings.softmax import is_native
 
 EPSILON = 1e-10  # As in torch.optim.Adagrad. _native/embeddings/kernels/adagrad.hpp has it too.
 _MOST_PENDING = 4096
+
+Gradients = tuple[Tensor, Tensor]  # Ids [N], and a gradient for each [N, D].
 
 
 class EmbeddingTable(nn.Module):
@@ -59,7 +60,7 @@ class EmbeddingTable(nn.Module):
         # Autograd follows a look-up because of this number, whose own gradient is 0. Optimisers and
         # DistributedDataParallel also need a model to have some parameter with a gradient.
         self.anchor = nn.Parameter(torch.zeros((), device=device))
-        self._pending: list[tuple[Tensor, Tensor]] = []
+        self._pending: list[Gradients] = []
 
     def forward(self, ids: Tensor) -> Tensor:
         """Return the rows [..., dimensions] of some ids, which may repeat."""
@@ -71,8 +72,8 @@ class EmbeddingTable(nn.Module):
     def _keep(self, ids: Tensor, gradients: Tensor) -> None:
         if len(self._pending) == _MOST_PENDING:
             raise RuntimeError(
-                f"an EmbeddingTable has had {_MOST_PENDING:,} gradients and no update. No optimiser "
-                "trains it: call its method step after backward"
+                f"an EmbeddingTable has had {_MOST_PENDING:,} gradients and no update. No "
+                "optimiser trains it: call its method step after backward"
             )
         self._pending.append((ids, gradients))
 
@@ -83,12 +84,11 @@ class EmbeddingTable(nn.Module):
         take the mean, so their tables stay equal.
         """
         pending, self._pending = self._pending, []
-        ids = _joined([own for own, _ in pending], self.weight.new_empty(0, dtype=torch.int64))
-        gradients = _joined([own for _, own in pending], self.weight[:0])
         if (place := process_group_place()) and place[1] > 1:
-            ids, gradients = _of_all_ranks(ids, gradients, place[1])
-        if len(ids):
-            adagrad(self.weight, self.sums, ids, gradients, self.lr)
+            nothing = self.weight.new_empty(0, dtype=torch.int64), self.weight[:0]
+            pending = _of_all_ranks(*_joined([nothing, *pending]), place[1])
+        if parts := [part for part in pending if len(part[0])]:
+            adagrad(self.weight, self.sums, parts, self.lr)
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Forget the gradients since the last step, without an update."""
@@ -108,13 +108,13 @@ def _zeros(shape: tuple[int, ...], device: torch.device | str | None) -> Tensor:
 
 
 @torch.no_grad()
-def adagrad(weights: Tensor, sums: Tensor, ids: Tensor, gradients: Tensor, rate: float) -> None:
+def adagrad(weights: Tensor, sums: Tensor, parts: list[Gradients], rate: float) -> None:
     """Update some rows in place. The gradients of an id that is repeated are summed first."""
-    if is_native(weights, sums, gradients) and weights.is_contiguous():
-        tables = weights.numpy(force=True), sums.numpy(force=True)
-        slots = ids.contiguous().numpy(), gradients.contiguous().numpy()
-        _step.adagrad(*tables, *slots, rate, thread_count())
+    if is_native(weights, sums) and weights.is_contiguous():
+        arrays = tuple((ids.contiguous().numpy(), own.contiguous().numpy()) for ids, own in parts)
+        _step.adagrad(weights.numpy(), sums.numpy(), arrays, rate, torch.get_num_threads())
         return
+    ids, gradients = _joined(parts)
     ids, places = torch.unique(ids, return_inverse=True)
     summed = gradients.new_zeros(len(ids), gradients.shape[1]).index_add_(0, places, gradients)
     sums.index_add_(0, ids, summed.square())
@@ -122,12 +122,12 @@ def adagrad(weights: Tensor, sums: Tensor, ids: Tensor, gradients: Tensor, rate:
     weights.index_add_(0, ids, summed / divisors, alpha=-rate)
 
 
-def _joined(parts: list[Tensor], empty: Tensor) -> Tensor:
-    return parts[0] if len(parts) == 1 else torch.cat([empty, *parts])
+def _joined(parts: list[Gradients]) -> Gradients:
+    return torch.cat([ids for ids, _ in parts]), torch.cat([own for _, own in parts])
 
 
-def _of_all_ranks(ids: Tensor, gradients: Tensor, ranks: int) -> tuple[Tensor, Tensor]:
-    """Join the ranks' ids, and their shares of the mean gradient, in rank order."""
+def _of_all_ranks(ids: Tensor, gradients: Tensor, ranks: int) -> list[Gradients]:
+    """Return each rank's ids, with its share of the mean gradient, in rank order."""
 
     def gathered(own: Tensor, length: int) -> list[Tensor]:
         padded = torch.cat([own, own.new_zeros(length - len(own), *own.shape[1:])])
@@ -137,11 +137,10 @@ def _of_all_ranks(ids: Tensor, gradients: Tensor, ranks: int) -> tuple[Tensor, T
         return parts
 
     counts = torch.cat(gathered(ids.new_tensor([len(ids)]), 1)).tolist()
-    ids, gradients = (
-        torch.cat([part[:n] for part, n in zip(gathered(own, max(counts)), counts, strict=True)])
-        for own in (ids, gradients / ranks)
+    parts = zip(
+        *(gathered(own, max(counts)) for own in (ids, gradients / ranks)), counts, strict=True
     )
-    return ids, gradients
+    return [(own[:count], shares[:count]) for own, shares, count in parts]
 
 
 class _LookUp(torch.autograd.Function):

@@ -18,6 +18,10 @@ constexpr uint32_t kLineFloats = 16;  // A cache line holds this many floats, an
 
 constexpr uint64_t whole_lines(uint64_t floats) { return (floats + kLineFloats - 1) / kLineFloats * kLineFloats; }
 
+TKD_INLINE void prefetch_floats(const float* start, uint64_t count) {
+    for (uint64_t j = 0; j < count; j += kLineFloats) prefetch_past(start, j * sizeof(float));
+}
+
 struct Matrix {
     float* data;
     uint64_t rows, columns, stride;
@@ -29,9 +33,7 @@ struct Matrix {
     // A loop over random rows prefetches this many rows ahead, which is about as many lines as a core can wait for.
     TKD_INLINE uint32_t rows_ahead() const { return uint32_t(1 + 512 / (columns + 32)); }
 
-    TKD_INLINE void prefetch(uint64_t row) const {
-        for (uint64_t j = 0; j < columns; j += kLineFloats) TKD_PREFETCH((*this)[row] + j);
-    }
+    TKD_INLINE void prefetch(uint64_t row) const { prefetch_floats((*this)[row], columns); }
 };
 
 // Memory that is kept from step to step, so that its pages stay mapped.

@@ -28,25 +28,22 @@
 #endif
 
 namespace tkd::portable {
-#include "embeddings/vectors/portable.hpp"
-
 #include "embeddings/kernels/all.hpp"
+#include "embeddings/vectors/portable.hpp"
 }  // namespace tkd::portable
 
 #ifdef TKD_X86
 TKD_BEGIN_TARGET("avx2,fma,bmi2")
 namespace tkd::avx2 {
-#include "embeddings/vectors/avx2.hpp"
-
 #include "embeddings/kernels/all.hpp"
+#include "embeddings/vectors/avx2.hpp"
 }  // namespace tkd::avx2
 TKD_END_TARGET
 
 TKD_BEGIN_TARGET("avx2,fma,bmi2,avx512f,avx512vl,avx512dq,avx512bw")
 namespace tkd::avx512 {
-#include "embeddings/vectors/avx512.hpp"
-
 #include "embeddings/kernels/all.hpp"
+#include "embeddings/vectors/avx512.hpp"
 }  // namespace tkd::avx512
 TKD_END_TARGET
 #endif

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <stdexcept>
+#include <string>
 #include <vector>
 
 #include "core/random.hpp"
+#include "embeddings/matrix.hpp"
 
 namespace tkd {
 
@@ -12,9 +15,23 @@ namespace tkd {
 struct RowGroups {
     static constexpr uint32_t kEnd = UINT32_MAX;
 
-    std::vector<uint32_t> ids;    // The row of each slot. The caller fills this.
-    std::vector<uint32_t> first;  // The first slot of each group.
-    std::vector<uint32_t> next;   // The slot that follows each slot in its group, or kEnd.
+    std::vector<uint32_t> ids;            // The row of the table that each slot belongs to.
+    std::vector<const float*> gradients;  // The gradient of each slot.
+    std::vector<uint32_t> first;          // The first slot of each group.
+    std::vector<uint32_t> next;           // The slot that follows each slot in its group, or kEnd.
+
+    void clear() { ids.clear(), gradients.clear(); }
+
+    // Adds a slot for each row of `slots`. The id of row i is given[i * step], and must be below `table_rows`.
+    void add(const Matrix& slots, const int64_t* given, uint64_t step, uint64_t table_rows) {
+        const uint64_t start = ids.size();
+        if (start + slots.rows >= 1 << 29) throw std::invalid_argument("a step can have at most 536,870,911 ids");
+        ids.resize(start + slots.rows), gradients.resize(start + slots.rows);
+        for (uint64_t i = 0; i < slots.rows; ++i) {
+            if (uint64_t(given[i * step]) >= table_rows) refuse(given[i * step], table_rows);
+            ids[start + i] = uint32_t(given[i * step]), gradients[start + i] = slots[i];
+        }
+    }
 
     void group(uint64_t table_rows) {
         const uint32_t slots = uint32_t(ids.size()), bits = bit_width(slots) + 2;
@@ -40,6 +57,10 @@ struct RowGroups {
     }
 
    private:
+    [[noreturn]] static void refuse(int64_t id, uint64_t rows) {
+        throw std::out_of_range("the id " + std::to_string(id) + " is not among the " + std::to_string(rows) + " rows");
+    }
+
     std::vector<uint32_t> buckets_;
 };
 

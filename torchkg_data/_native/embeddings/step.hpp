@@ -5,7 +5,6 @@
 #pragma once
 
 #include <numeric>
-#include <stdexcept>
 
 #include "core/parallel.hpp"
 #include "embeddings/paths.hpp"
@@ -24,16 +23,12 @@ struct FlushDenormals {
 // Owns the scratch memory of steps. Only one thread may call it at a time.
 class Stepper {
    public:
-    // Learns from a batch, and returns its loss. `relations` holds the table's reciprocal rows too.
+    // Learns from a batch, and returns its loss. The second half of `relations` holds the reciprocals.
     double step(Objective work, Update entities, Update relations, int cpu_path, Parallel parallel) {
-        const SharedBatch& batch = work.batch;
-        const uint64_t count = relations.weights.rows / 2, first = batch.predicts_head ? count : 0;
-        work.entities = entities.weights, work.relations = relations.weights.part(first, count);
-        relations.gradients = work.of_relations = relation_slots_.matrix(batch.rows, work.relations.columns);
-        relation_groups_.ids.resize(batch.rows);
-        for (uint32_t i = 0; i < batch.rows; ++i)
-            relation_groups_.ids[i] = uint32_t(first) + checked(batch.relation(i), count);
-        entities.gradients = make_entity_slots(work);
+        const uint64_t count = relations.weights.rows / 2, first = work.batch.predicts_head ? count : 0;
+        relations.weights = relations.weights.part(first, count), relations.sums = relations.sums.part(first, count);
+        work.entities = entities.weights, work.relations = relations.weights;
+        make_slots(work);
         entities.groups = &entity_groups_, relations.groups = &relation_groups_;
         const double loss = learn(work, cpu_path, parallel);
         if (std::isfinite(loss)) update({relations, entities}, cpu_path, parallel);
@@ -42,19 +37,22 @@ class Stepper {
 
     // Returns the loss of given queries. With gradients, it fills `of_relations` and every row of `of_entities`.
     double loss(Objective work, Matrix of_entities, int cpu_path, Parallel parallel) {
-        relation_groups_.ids.clear();
-        const Matrix slots = make_entity_slots(work);
+        make_slots(work);
         const double loss = learn(work, cpu_path, parallel);
         if (!work.with_gradients) return loss;
-        std::fill_n(of_entities.data, of_entities.rows * of_entities.stride, 0.0f);
-        update({{of_entities, {}, slots, 0, &entity_groups_}}, cpu_path, parallel);
+        update({{of_entities, {}, 0, &entity_groups_}}, cpu_path, parallel);
+        std::vector<uint8_t> has_slot(of_entities.rows);
+        for (const uint32_t id : entity_groups_.ids) has_slot[id] = true;
+        for (uint64_t id = 0; id < of_entities.rows; ++id)
+            if (!has_slot[id]) std::fill_n(of_entities[id], of_entities.columns, 0.0f);
         return loss;
     }
 
-    // Updates a table from one gradient for each id.
-    void adagrad(Update work, const int64_t* ids, int cpu_path, Parallel parallel) {
-        resize_slots(work.gradients.rows);
-        for (uint64_t i = 0; i < work.gradients.rows; ++i) entity_groups_.ids[i] = checked(ids[i], work.weights.rows);
+    // Updates a table from some matrices of gradients, each of which has an id for each of its rows.
+    void adagrad(Update work, const std::vector<Matrix>& gradients, const std::vector<const int64_t*>& ids,
+                 int cpu_path, Parallel parallel) {
+        entity_groups_.clear();
+        for (size_t k = 0; k < ids.size(); ++k) entity_groups_.add(gradients[k], ids[k], 1, work.weights.rows);
         entity_groups_.group(work.weights.rows);
         work.groups = &entity_groups_;
         update({work}, cpu_path, parallel);
@@ -71,44 +69,31 @@ class Stepper {
     }
 
    private:
-    static uint32_t checked(int64_t id, uint64_t rows) {
-        if (uint64_t(id) >= rows) refuse(id, rows);
-        return uint32_t(id);
-    }
-
-    [[noreturn]] static void refuse(int64_t id, uint64_t rows) {
-        throw std::out_of_range("the id " + std::to_string(id) + " is not among the " + std::to_string(rows) + " rows");
-    }
-
-    void resize_slots(uint64_t slots) {
-        if (slots >= 1 << 29) throw std::invalid_argument("a step can have at most 536,870,911 ids");
-        entity_groups_.ids.resize(slots);
-    }
-
-    // The slots are those of the answers, then those of the candidates, and then those of any given entities.
-    Matrix make_entity_slots(Objective& work) {
-        const SharedBatch batch = work.batch;
-        const uint64_t shared = uint64_t(batch.chunks()) * batch.candidates, rows = work.entities.rows;
+    // Gives the objective its slots. Adding them to the groups checks every id that the kernels will read.
+    void make_slots(Objective& work) {
+        const SharedBatch& batch = work.batch;
+        const uint64_t shared = uint64_t(batch.chunks()) * batch.candidates, entities = work.entities.rows;
         const uint64_t given = work.model == kGivenQueries ? 0 : batch.rows;
-        resize_slots(batch.rows + shared + given);
-        uint32_t* id = entity_groups_.ids.data();
-        for (uint64_t i = 0; i < batch.rows; ++i) *id++ = checked(batch.answer(i), rows);
-        for (uint64_t i = 0; i < shared; ++i) *id++ = checked(batch.negatives[i], rows);
-        for (uint64_t i = 0; i < given; ++i) *id++ = checked(batch.given(i), rows);
-        const Matrix slots = entity_slots_.matrix(entity_groups_.ids.size(), work.entities.columns);
+        const Matrix slots = entity_slots_.matrix(batch.rows + shared + given, work.entities.columns);
         work.of_answers = slots.part(0, batch.rows), work.of_candidates = slots.part(batch.rows, shared);
+        entity_groups_.clear(), relation_groups_.clear();
+        entity_groups_.add(work.of_answers, batch.positives + 2 * !batch.predicts_head, 3, entities);
+        entity_groups_.add(work.of_candidates, batch.negatives, 1, entities);
+        if (!given) return;
         work.of_given = slots.part(batch.rows + shared, given);
-        return slots;
+        work.of_relations = relation_slots_.matrix(batch.rows, work.relations.columns);
+        entity_groups_.add(work.of_given, batch.positives + 2 * batch.predicts_head, 3, entities);
+        relation_groups_.add(work.of_relations, batch.positives + 1, 3, work.relations.rows);
     }
 
-    // The last task groups the slots, which takes less time than a chunk and so fills a gap at the end.
+    // The last two tasks group the slots. They are shorter than a chunk, so they fill a gap at the end.
     double learn(const Objective& work, int cpu_path, Parallel parallel) {
         const uint32_t chunks = work.batch.chunks();
         losses_.resize(chunks);
         const uint64_t products = uint64_t(work.batch.rows) * (work.batch.candidates + 64) * work.entities.columns;
         run(parallel.limited(products, 1 << 18), chunks + 2 * work.with_gradients, [&](uint64_t task, Lane& lane) {
             if (task == chunks) return entity_groups_.group(work.entities.rows);
-            if (task > chunks) return relation_groups_.group(2 * work.relations.rows);
+            if (task > chunks) return relation_groups_.group(work.relations.rows);
             lane.own.resize(std::min(work.batch.chunk_size, work.batch.rows));
             losses_[task] = kernels_for(cpu_path).learn_chunk(work, uint32_t(task), lane);
         });
@@ -126,7 +111,7 @@ class Stepper {
             const uint32_t groups = uint32_t(table.groups->first.size()), step = groups / (8 * parallel.threads) + 1;
             for (uint32_t first = 0; first < groups; first += step)
                 tasks.push_back({&table, first, std::min(step, groups - first)});
-            floats += table.gradients.rows * table.gradients.columns;
+            floats += table.groups->ids.size() * table.weights.columns;
         }
         run(parallel.limited(floats, 1 << 14), tasks.size(), [&](uint64_t index, Lane&) {
             kernels_for(cpu_path).update_rows(*tasks[index].table, tasks[index].first, tasks[index].count);
@@ -141,7 +126,8 @@ class Stepper {
         std::atomic<uint64_t> next{0};
         parallel.for_each(lanes, [&](uint32_t lane) {
             [[maybe_unused]] const FlushDenormals flushing;
-            for (uint64_t task; (task = next.fetch_add(1, std::memory_order_relaxed)) < tasks;) body(task, lanes_[lane]);
+            for (uint64_t task; (task = next.fetch_add(1, std::memory_order_relaxed)) < tasks;)
+                body(task, lanes_[lane]);
         });
     }
 

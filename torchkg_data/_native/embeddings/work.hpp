@@ -57,7 +57,7 @@ struct Lane {
 
 // Adagrad's state for a table. If `sums` has no data, the summed gradients are written to `weights` as they are.
 struct Update {
-    Matrix weights, sums, gradients;
+    Matrix weights, sums;
     float rate;
     const RowGroups* groups;
 };

@@ -4,10 +4,11 @@
 template <uint32_t kCount>
 TKD_INLINE void update_part(const Update& work, uint32_t first_slot, uint32_t id, uint32_t column, uint32_t floats) {
     const uint32_t* const next = work.groups->next.data();
+    const float* const* const gradients = work.groups->gradients.data();
     Vec gradient[kCount] = {};
     for (uint32_t slot = first_slot; slot != RowGroups::kEnd; slot = next[slot])
-        TKD_UNROLLED for (uint32_t j = 0; j < kCount; ++j)
-            gradient[j] = gradient[j] + load(work.gradients[slot] + column + j * kLanes, floats);
+        TKD_UNROLLED for (uint32_t j = 0; j < kCount; ++j) gradient[j] =
+            gradient[j] + load(gradients[slot] + column + j * kLanes, floats);
     TKD_UNROLLED for (uint32_t j = 0; j < kCount; ++j, column += kLanes) {
         Vec weight = gradient[j];
         if (work.sums.data) {
@@ -27,10 +28,10 @@ inline void update_rows(const Update& shared, uint32_t first_group, uint32_t cou
     for (uint32_t group = 0; group < count; ++group) {
         if (group + ahead < count) {
             const uint32_t slot = first[group + ahead], second = work.groups->next[slot];
-            work.gradients.prefetch(slot);
-            work.gradients.prefetch(second == RowGroups::kEnd ? slot : second);
+            prefetch_floats(work.groups->gradients[slot], width);
+            prefetch_floats(work.groups->gradients[second == RowGroups::kEnd ? slot : second], width);
             work.weights.prefetch(ids[slot]);
-            work.sums.prefetch(ids[slot]);
+            if (work.sums.data) work.sums.prefetch(ids[slot]);
         }
         const uint32_t slot = first[group], id = ids[slot];
         uint32_t column = 0;

@@ -1,7 +1,7 @@
 // Each model's query and regulariser, with their derivatives. embeddings/formulas.py has the same in torch.
 //
-// A model sees its vectors a few lanes at a time. An entity's row has kParts parts of equal length, such as its real and
-// imaginary parts, and a relation's row has kRelationParts of that length.
+// A model sees its vectors a few lanes at a time. An entity's row has kParts parts of equal length, such as its real
+// and imaginary parts, and a relation's row has kRelationParts of that length.
 
 template <uint32_t kParts>
 struct Parts {
@@ -72,7 +72,9 @@ struct DistMult {
     static constexpr bool kIsDistance = false;
     using Values = Operands<1, 1>;
 
-    TKD_INLINE static Parts<1> query(const Parts<1>& given, const Parts<1>& relation) { return {{given[0] * relation[0]}}; }
+    TKD_INLINE static Parts<1> query(const Parts<1>& given, const Parts<1>& relation) {
+        return {{given[0] * relation[0]}};
+    }
 
     TKD_INLINE static void backward(const Values& at, Vec strength, Values& of) {
         of.given.add(at.relation[0], of.query);

@@ -15,19 +15,20 @@ TKD_INLINE LeftFactor transposed(const Matrix& matrix) { return {matrix.data, 1,
 template <uint32_t kRows, uint32_t kColumns>
 TKD_INLINE void multiply_tile(LeftFactor left, const Matrix& right, const Matrix& out, uint64_t row, uint64_t column) {
     Vec sums[kRows][kColumns];
-    TKD_UNROLLED for (uint32_t i = 0; i < kRows; ++i)
-        TKD_UNROLLED for (uint32_t j = 0; j < kColumns; ++j) sums[i][j] = splat(0);
+    TKD_UNROLLED for (uint32_t i = 0; i < kRows; ++i) TKD_UNROLLED for (uint32_t j = 0; j < kColumns; ++j) sums[i][j] =
+        splat(0);
     const float *a = left.data + row * left.row_step, *b = right.data + column;
     for (uint64_t k = right.rows; k; --k, a += left.depth_step, b += right.stride) {
         Vec across[kColumns];
         TKD_UNROLLED for (uint32_t j = 0; j < kColumns; ++j) across[j] = load(b + j * kLanes);
         TKD_UNROLLED for (uint32_t i = 0; i < kRows; ++i) {
             const Vec factor = splat(a[i * left.row_step]);
-            TKD_UNROLLED for (uint32_t j = 0; j < kColumns; ++j) sums[i][j] = multiply_add(factor, across[j], sums[i][j]);
+            TKD_UNROLLED for (uint32_t j = 0; j < kColumns; ++j) sums[i][j] =
+                multiply_add(factor, across[j], sums[i][j]);
         }
     }
-    TKD_UNROLLED for (uint32_t i = 0; i < kRows; ++i)
-        TKD_UNROLLED for (uint32_t j = 0; j < kColumns; ++j) store(out[row + i] + column + j * kLanes, sums[i][j]);
+    TKD_UNROLLED for (uint32_t i = 0; i < kRows; ++i) TKD_UNROLLED for (uint32_t j = 0; j < kColumns; ++j)
+        store(out[row + i] + column + j * kLanes, sums[i][j]);
 }
 
 // Computes the result's columns from `column` on, in panels of kColumns vectors, and then in narrower ones.
@@ -49,8 +50,8 @@ inline void transpose(const Matrix from, const Matrix to) {
         for (uint32_t column = 0; column < from.columns; column += kLanes) {
             const uint32_t left = uint32_t(from.columns) - column;
             Vec square[kLanes], zipped[kLanes];
-            TKD_UNROLLED for (uint32_t i = 0; i < kLanes; ++i)
-                square[i] = row + i < from.rows ? load(from[row + i] + column, left) : splat(0);
+            TKD_UNROLLED for (uint32_t i = 0; i < kLanes; ++i) square[i] =
+                row + i < from.rows ? load(from[row + i] + column, left) : splat(0);
             // Each perfect shuffle moves one bit of an element's row number into its column number.
             TKD_UNROLLED for (uint32_t bit = 1; bit < kLanes; bit *= 2) {
                 TKD_UNROLLED for (uint32_t i = 0; i < kLanes / 2; ++i) {
@@ -59,8 +60,7 @@ inline void transpose(const Matrix from, const Matrix to) {
                 }
                 TKD_UNROLLED for (uint32_t i = 0; i < kLanes; ++i) square[i] = zipped[i];
             }
-            TKD_UNROLLED for (uint32_t i = 0; i < kLanes; ++i)
-                if (i < left) store(to[column + i] + row, square[i]);
+            TKD_UNROLLED for (uint32_t i = 0; i < kLanes; ++i) if (i < left) store(to[column + i] + row, square[i]);
         }
     }
 }

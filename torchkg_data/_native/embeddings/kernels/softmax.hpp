@@ -7,8 +7,8 @@ TKD_INLINE Vec exponential(Vec x) {
     const Vec rounder = splat(12582912.0f + 127), rounded = power + rounder;
     const Vec rest = (power - (rounded - rounder)) * splat(0.693147181f);
     Vec series = splat(1.0f / 720);
-    TKD_UNROLLED for (const float term : {1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1.0f, 1.0f})
-        series = multiply_add(series, rest, splat(term));
+    TKD_UNROLLED for (const float term : {1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1.0f, 1.0f}) series =
+        multiply_add(series, rest, splat(term));
     return series * low_bits_as_exponent(rounded);
 }
 

@@ -40,7 +40,9 @@ TKD_INLINE Vec masked(Vec a, const uint8_t* flags, uint32_t count) {
     return _mm256_blendv_ps(a, splat(-kInfinity), _mm256_castsi256_ps(set));
 }
 
-TKD_INLINE Vec low_bits_as_exponent(Vec a) { return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(a), 23)); }
+TKD_INLINE Vec low_bits_as_exponent(Vec a) {
+    return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(a), 23));
+}
 
 TKD_INLINE Vec zip_low(Vec a, Vec b) {
     return _mm256_permute2f128_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b), 0x20);

@@ -27,12 +27,15 @@ TKD_INLINE Vec masked(Vec a, const uint8_t* flags, uint32_t count) {
     return _mm512_mask_mov_ps(a, _mm_test_epi8_mask(bytes, bytes), splat(-kInfinity));
 }
 
-TKD_INLINE Vec low_bits_as_exponent(Vec a) { return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(a), 23)); }
+TKD_INLINE Vec low_bits_as_exponent(Vec a) {
+    return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(a), 23));
+}
 
 TKD_INLINE Vec zip_low(Vec a, Vec b) {
     return _mm512_permutex2var_ps(a, _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23), b);
 }
 
 TKD_INLINE Vec zip_high(Vec a, Vec b) {
-    return _mm512_permutex2var_ps(a, _mm512_setr_epi32(8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31), b);
+    return _mm512_permutex2var_ps(a, _mm512_setr_epi32(8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31),
+                                  b);
 }

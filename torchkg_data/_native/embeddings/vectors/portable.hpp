@@ -7,8 +7,8 @@ struct Vec {
     float lane[kLanes];
 };
 
-#define TKD_EACH_LANE(value)                                    \
-    Vec result;                                                 \
+#define TKD_EACH_LANE(value)                                      \
+    Vec result;                                                   \
     for (uint32_t i = 0; i < kLanes; ++i) result.lane[i] = value; \
     return result
 

@@ -232,9 +232,18 @@ class WeightedStrategy : public Strategy {
 
     void draw_shared(uint64_t key, uint32_t replaced, int64_t* ids, uint64_t count) const override {
         if (heads_.types) return draw_from_pool(key, heads_.types[replaced], ids, count);
-        for (uint64_t j = 0, total = heads_.total; j < count; ++j) {
-            const uint64_t point = uniform_below64(subkey(key, j), total);
-            ids[j] = heads_.run_at(point, heads_.guess(point)) - heads_.runs;  // Each entity is a run.
+        // A draw reads the guide and then a run. Each stage prefetches for the next, so that the misses overlap.
+        for (uint64_t first = 0; first < count; first += kBlock) {
+            const uint64_t size = std::min<uint64_t>(kBlock, count - first);
+            uint64_t points[kBlock];
+            for (uint64_t j = 0; j < size; ++j) {
+                points[j] = uniform_below64(subkey(key, first + j), heads_.total);
+                TKD_PREFETCH(heads_.guide + (points[j] >> heads_.guide_shift));
+            }
+            for (uint64_t j = 0; j < size; ++j)
+                TKD_PREFETCH(heads_.runs + heads_.guide[points[j] >> heads_.guide_shift]);
+            for (uint64_t j = 0; j < size; ++j)  // Each entity is a run.
+                ids[first + j] = heads_.run_at(points[j], heads_.guess(points[j])) - heads_.runs;
         }
     }
 
