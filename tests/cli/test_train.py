@@ -37,6 +37,10 @@ def test_a_table_becomes_a_model_and_then_a_file_of_links(folder, capsys):
     model.kg.save("graph")
     assert main(["train", "graph", "model", *FLAGS[3:]]) == 0
     assert tkd.Embeddings.load("model").entities.equal(model.entities)
+    assert main(["train", "facts.csv", "later", *FLAGS[:3], "--start", "model", "--epochs=1"]) == 0
+    assert tkd.Embeddings.load("later").entities.equal(
+        tkd.fit(model.kg, start=model, epochs=1).entities
+    )
     for query in ({"head": ["drug1", "drug2"]}, {"tail": ["gene3"]}, {}):
         words = [word for end, labels in query.items() for word in (f"--{end}", *labels)]
         command = ["predict", "model", *words, "--relation", "binds", "-k", "4"]

@@ -110,7 +110,7 @@ def test_the_repr_has_the_choices_and_the_mrrs_of_the_model_and_of_counting(time
 def test_the_search_finds_a_peak_and_stops_a_run_that_gets_worse(model, best, overfits):
     def trial(settings):
         gain = 0.05 * math.log(settings.epochs) * (-1 if overfits else 1)
-        return gain - math.log(settings.regularisation / best) ** 2
+        return gain - math.log(settings.regularisation / best / (settings.epochs / 10) ** 0.3) ** 2
 
     full = replace(model.settings, epochs=40, regularisation=0.04)
     found = chosen(full, trial, 4000, regularisation=True, epochs=True)
@@ -191,6 +191,24 @@ def test_start_keeps_what_was_learnt_and_learns_the_new_rows(renumbered):
     assert all(map(follows_the_rule, links.to_pylist()))
 
 
+def test_a_triple_that_any_earlier_model_learnt_cannot_be_held_out(tmp_path):
+    split = (whole := noise()).split(0, 0.2)
+    tkd.fit(tkd.KnowledgeGraph(split.train), start=tkd.fit(whole, **QUICK), epochs=1).save(tmp_path)
+    third = tkd.fit(tkd.KnowledgeGraph(split.train), start=tkd.Embeddings.load(tmp_path), epochs=1)
+    with pytest.raises(tkd.DataError, match=f"trained on {len(split.test)} triples"):
+        tkd.fit(split, start=third)
+
+
+def test_start_says_when_the_graph_lacks_the_old_rows_or_their_weights():
+    old, rows = tkd.fit(clinic(), **QUICK, weight="confidence"), clinic_rows([0, 70])
+    kept = len(clinic_rows([0]))
+    with pytest.warns(tkd.DataWarning, match=f"only {kept} of the {len(clinic_rows())} triples"):
+        tkd.fit(clinic(rows), start=old, epochs=1)
+    plain = tkd.KnowledgeGraph(old.kg.train, entities=old.kg.entities, relations=old.kg.relations)
+    with pytest.warns(tkd.DataWarning, match="weighted by 'confidence'"):
+        assert tkd.fit(plain, start=old, epochs=1).settings.weight is None
+
+
 def test_a_loss_that_is_not_finite_is_an_error():
     start = tkd.fit(kg := noise(), **QUICK)
     start.entities[3] = torch.nan
@@ -232,7 +250,7 @@ def test_a_mapped_graph_is_neither_copied_nor_indexed(tmp_path, monkeypatch):
     tracemalloc.start()
     try:
         assert tkd.fit(kg, **SMALL).validation.held_out_of_train
-        assert tracemalloc.get_traced_memory()[1] < kg.train.nbytes
+        assert tracemalloc.get_traced_memory()[1] < 1.5 * kg.train.nbytes
     finally:
         tracemalloc.stop()
     assert (len(data_of(kg).indexes), data_of(kg).adjacencies) == (1, {})

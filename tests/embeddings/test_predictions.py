@@ -91,6 +91,22 @@ def test_a_link_of_any_time_is_known_and_filter_by_says_which_splits_are():
     assert len(model.predict(relation="met", k=99)) == 5 * 4 - 4
 
 
+def test_a_false_triple_is_no_new_link():
+    rows = [("a", "r", "p", 1), ("a", "r", "f", 1), ("i", "r", "p", 1), ("i", "r", "f", -1)]
+    model = tkd.fit(tkd.KnowledgeGraph.from_labelled(rows, truth=3), **QUICK)
+    assert model.predict(head="i", relation="r")["tail"].to_pylist() == ["a"]
+
+
+def test_an_entity_of_the_wrong_type_and_values_that_are_no_labels_are_refused(model):
+    with pytest.raises(tkd.DataError, match=r"no head of 'treats'.*'disease::disease1'.*tail="):
+        model.predict(head=["drug1", "disease1"], relation="treats")
+    for odd in (["drug1", None], b"drug1", [float("nan")]):
+        with pytest.raises(TypeError, match="head must be labels or ids"):
+            model.predict(head=odd, relation="treats")
+    with pytest.raises(IndexError):
+        model.score([-1], [0], "tail")
+
+
 def test_what_has_no_training_triple_is_never_offered_and_cannot_be_asked_about():
     kg = tkd.KnowledgeGraph.from_labelled(
         [("a", "r", "b"), ("b", "r", "c")], test=[("x", "s", "a")]

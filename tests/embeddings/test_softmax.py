@@ -145,5 +145,7 @@ def test_mistakes_are_named():
         tkd.sampled_softmax(queries, torch.cat([rows, rows]), batch)
     with pytest.raises(ValueError, match=r"weights must be \[12\]"):
         tkd.sampled_softmax(queries, rows, batch, torch.ones(3))
+    with pytest.raises(ValueError, match="at least 0"):
+        tkd.sampled_softmax(queries, rows, batch, -torch.ones(12))
     with pytest.raises(ValueError, match="no candidates"):
         tkd.sampled_softmax(queries, rows, next(iter(batches(noise(), neg_ent=0))))

@@ -57,11 +57,12 @@ def test_a_save_replaces_a_model_that_is_open_and_keeps_other_files(model, tmp_p
     model.save(tmp_path)
     (tmp_path / "notes.txt").write_text("mine")
     opened = tkd.Embeddings.load(tmp_path)
+    pickled = pickle.dumps(opened)
     opened.save(tmp_path)
     (other := tkd.fit(noise(), **QUICK)).save(tmp_path)
     assert repr(tkd.Embeddings.load(tmp_path)) == repr(other)
     assert (len(contents(tmp_path)), contents(tmp_path)["notes.txt"]) == (4, b"mine")
-    assert opened.evaluate() == model.evaluate()
+    assert pickle.loads(pickled).evaluate() == opened.evaluate() == model.evaluate()
 
 
 @pytest.mark.parametrize("commits", [0, 1])

@@ -63,6 +63,20 @@ def test_only_a_step_after_a_backward_pass_changes_the_table():
     assert torch.equal(table.weight, before)
 
 
+def test_an_optimiser_zeroes_the_gradients_and_initialising_all_parameters_spares_the_sums():
+    table, twin = tkd.EmbeddingTable(30, 8), tkd.EmbeddingTable(30, 8)
+    for parameter in table.parameters():
+        nn.init.uniform_(parameter, -1, 1)
+    twin.weight.copy_(table.weight)
+    loss_of(table, 0).backward()
+    for own in (table, twin):
+        loss = loss_of(own, 1)
+        torch.optim.SGD(own.parameters()).zero_grad()
+        loss.backward()
+        own.step()
+    assert torch.equal(table.weight, twin.weight)
+
+
 def test_mistakes_are_named():
     table = tkd.EmbeddingTable(30, 2)
     with pytest.raises(TypeError, match="ids must be int64 or int32"):

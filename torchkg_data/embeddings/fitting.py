@@ -16,8 +16,10 @@ from torchkg_data.embeddings.model import Embeddings, tables_of
 from torchkg_data.embeddings.rows import WeightedRows
 from torchkg_data.embeddings.settings import Figures, Settings, sized
 from torchkg_data.embeddings.starting import matched
+from torchkg_data.embeddings.tables import Tables
 from torchkg_data.embeddings.training import Start, Training
 from torchkg_data.embeddings.validation import FEWEST_TRIPLES, Validation
+from torchkg_data.errors import warn
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
 
 
@@ -73,7 +75,10 @@ def fit(
         earlier = _settings_of(start, model=model, dimensions=dimensions)
         name, dimensions = earlier.model, earlier.dimensions
         regularisation = earlier.regularisation if regularisation is None else regularisation
-        weight = earlier.weight if weight is None else weight
+        if weight is None and earlier.weight in data.extra["train"]:
+            weight = earlier.weight
+        elif weight is None and earlier.weight:
+            warn(f"start was weighted by {earlier.weight!r}, but the graph has no such column")
     if dimensions and dimensions % FORMULAS[name].parts:
         raise ValueError(f"dimensions must be even for ComplEx, not {dimensions}")
     torch.empty(0, device=device)  # A device that is absent is refused before any work.
@@ -85,12 +90,12 @@ def fit(
         settings = replace(settings, regularisation=regularisation)
     if start is not None and epochs is None:
         settings = replace(settings, epochs=math.ceil(settings.epochs / 2))
-    fitting = _Fitting(rows, device, threads, progress)
+    fitting, begun, retired = _Fitting(rows, device, threads, progress), None, data.train[:0].copy()
+    if start is not None:
+        begun, retired = matched(tables_of(start), data_of(start.kg), start.retired, data)
+    is_open = regularisation is None, epochs is None and start is None
     with torch.inference_mode(False):
-        if start is not None:
-            begun = call_on_cpu(matched, tables_of(start), data_of(start.kg), data)
-            return call_on_cpu(fitting.run, settings, begun, False, False)
-        return call_on_cpu(fitting.run, settings, None, regularisation is None, epochs is None)
+        return Embeddings(kg, *call_on_cpu(fitting.run, settings, begun, *is_open), retired)
 
 
 def _settings_of(start: object, **given: object) -> Settings:
@@ -114,7 +119,7 @@ class _Fitting:
 
     def run(
         self, settings: Settings, start: Start | None, regularisation: bool, epochs: bool
-    ) -> Embeddings:
+    ) -> tuple[Tables, Settings, Figures | None]:
         """The two flags name the settings that are left to choose."""
         rows, validation, is_open = self._rows, None, regularisation or epochs
         if is_open and len(rows.kg.valid) < FEWEST_TRIPLES:
@@ -146,4 +151,4 @@ class _Fitting:
         if validation:
             mrr = max(mrrs) if is_held_out else validation.mrr(training.tables, self._threads)
             figures = Figures(mrr, counting_mrr, len(validation.graph.valid), is_held_out)
-        return Embeddings(rows.kg, training.tables, settings, figures)
+        return training.tables, settings, figures

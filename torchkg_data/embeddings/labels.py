@@ -1,11 +1,12 @@
 """Finds the ids of the labels that a user asks a model about, and suggests near ones."""
 
 import difflib
+import numbers
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
-from torchkg_data._runtime.arguments import as_list
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.entity_types import SEPARATOR, types_and_names
 from torchkg_data.kg.graph.given import ids_below
@@ -16,7 +17,7 @@ _COMPARED = 500  # difflib compares only this many labels, which share the most 
 
 
 def is_list(given: Any) -> bool:
-    return np.iterable(given) and not isinstance(given, str)
+    return np.iterable(given) and not isinstance(given, (str, bytes))
 
 
 def ids_of(data: GraphData, argument: str, given: Any) -> Int64s:
@@ -26,9 +27,12 @@ def ids_of(data: GraphData, argument: str, given: Any) -> Int64s:
     """
     labels = data.relations if argument == "relation" else data.entities
     is_typed = data.types is not None and argument != "relation"
-    if hasattr(given, "to_pylist"):
-        given = given.to_pylist()
-    values = as_list(given) if is_list(given) else [given]
+    if convert := getattr(given, "to_pylist", None) or getattr(given, "tolist", None):
+        given = convert()
+    values = list(given) if is_list(given) else [given]
+    values = [value.item() if isinstance(value, Tensor) else value for value in values]
+    if odd := [value for value in values if not isinstance(value, (str, numbers.Integral))]:
+        raise TypeError(f"{argument} must be labels or ids, but has {odd[0]!r:.80}")
     ids = [
         _id_of(labels, argument, str(value), is_typed) if isinstance(value, str) else value
         for value in values

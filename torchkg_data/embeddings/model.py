@@ -16,6 +16,7 @@ from torchkg_data.embeddings.tables import Tables, queries_per_call
 from torchkg_data.kg.evaluation.ranking import evaluate_link_prediction
 from torchkg_data.kg.graph import KnowledgeGraph
 from torchkg_data.kg.index.answer_table import SIDES, Side
+from torchkg_data.kg.triples import Triples
 
 
 class Embeddings(nn.Module):
@@ -30,15 +31,22 @@ class Embeddings(nn.Module):
             `prior`.
         settings: The attribute `settings`, with fields such as `dimensions` and `regularisation`.
         validation: The attribute `validation`, with the fields `mrr` and `counting_mrr`, or None.
+        retired: The triples [N, 3] that a model given as `start` had learnt, and that train lacks.
+            `fit` refuses to go on with a graph that holds them out.
     """
 
     prior: Tensor
 
     def __init__(
-        self, kg: KnowledgeGraph, tables: Tables, settings: Settings, validation: Figures | None
+        self,
+        kg: KnowledgeGraph,
+        tables: Tables,
+        settings: Settings,
+        validation: Figures | None,
+        retired: Triples,
     ) -> None:
         super().__init__()
-        self.kg, self.settings, self.validation = kg, settings, validation
+        self.kg, self.settings, self.validation, self.retired = kg, settings, validation, retired
         self.entities = nn.Parameter(tables.entities, requires_grad=False)
         self.relations = nn.Parameter(tables.relations, requires_grad=False)
         self.register_buffer("prior", tables.prior)
@@ -50,7 +58,7 @@ class Embeddings(nn.Module):
         side: Side,
         *,
         times: Any = None,
-        candidates: Tensor | None = None,
+        candidates: Any = None,
     ) -> Tensor:
         """Return the scores [B, num_entities] of every answer. Higher is better.
 
@@ -68,7 +76,7 @@ class Embeddings(nn.Module):
         queries = tables.queries(entities, relations, choice("side", side, SIDES))
         if candidates is None:
             return tables.scores(queries, tables.biases(), thread_count())
-        return tables.listed_scores(queries, candidates.to(device))
+        return tables.listed_scores(queries, torch.as_tensor(candidates, device=device))
 
     def forward(self, entities: Any, relations: Any, side: Side, **options: Any) -> Tensor:
         """Call `score`, which takes the same `entities`, `relations`, `side` and `options`."""
@@ -106,8 +114,8 @@ class Embeddings(nn.Module):
                 new links of each relation in the whole graph.
             tail: One label or a list. The best heads of each are predicted.
             k: The number of links for each query. A query with fewer answers left gets fewer.
-            filter_by: The known links, as in `tkd.predict`. The default is all splits, and an empty
-                list leaves nothing out.
+            filter_by: The known links, as in `tkd.predict`. The default is all splits and the
+                graph's false triples. An empty list leaves nothing out.
             progress: Show a progress bar if the work takes a while.
         """
         if head is not None and tail is not None:
@@ -145,7 +153,9 @@ class Embeddings(nn.Module):
         Args:
             folder: A new folder, or that of an older model, which is replaced in one step.
         """
-        saved = storing.Saved(self.kg, tables_of(self), self.settings, self.validation)
+        saved = storing.Saved(
+            self.kg, tables_of(self), self.settings, self.validation, self.retired
+        )
         storing.save(location(folder), saved)
 
     @classmethod
@@ -162,7 +172,7 @@ class Embeddings(nn.Module):
         listed = ", ".join(f"{name}={own!r}" for name, own in settings.items() if own is not None)
         checked = "no validation"
         if figures := self.validation:
-            whose = "a trial's validation" if figures.held_out_of_train else "validation"
+            whose = "the best trial's validation" if figures.held_out_of_train else "validation"
             checked = (
                 f"{whose} MRR {figures.mrr:.3f} against {figures.counting_mrr:.3f} by counting, on "
                 f"{figures.triples:,} triples{' held out of train' * figures.held_out_of_train}"

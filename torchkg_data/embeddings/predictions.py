@@ -17,7 +17,7 @@ from torchkg_data.kg.evaluation.prediction import predict
 from torchkg_data.kg.facts import parts_of
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
 from torchkg_data.kg.graph.given import same_length
-from torchkg_data.kg.index.answer_table import Int64s, Side
+from torchkg_data.kg.index.answer_table import SIDES, Int64s, Side
 from torchkg_data.kg.triples import COLUMNS, HEAD, RELATION, TAIL
 from torchkg_data.vocabulary import Vocabulary
 
@@ -32,7 +32,7 @@ def trained_ids(kg: KnowledgeGraph, tables: Tables, argument: str, given: Any) -
     if not is_trained.all():
         label = (kg.relations if is_relation else kg.entities).label(ids[is_trained.argmin()])
         raise DataError(
-            f"the model has learnt nothing about {label!r}, which no training triple has"
+            f"the model has learnt nothing about {label!r}, which has no weight in train"
         )
     return ids
 
@@ -56,11 +56,24 @@ class Predictor:
         asked = {"head" if side == "tail" else "tail": given, "relation": relation}
         ids = {key: trained_ids(self._kg, self._tables, key, own) for key, own in asked.items()}
         entities, relations = same_length(**ids)
+        self._refuse_other_types(entities, relations, side)
         return self._table_of([self._answers(entities, relations, side, filter_by)])
 
     def links(self, relation: Any, filter_by: Any) -> Any:
         relations = trained_ids(self._kg, self._tables, "relation", relation)
         return self._table_of([self._best_links(id, filter_by) for id in relations.tolist()])
+
+    def _refuse_other_types(self, entities: Int64s, relations: Int64s, side: Side) -> None:
+        if not self._pools:
+            return
+        kg, column = self._kg, TAIL - SIDES[side]
+        fits = AnswerPools(kg, self._pools, relations, False).has_type(column, entities, relations)
+        if not fits.all():
+            entity, relation = (ids[fits.argmin()] for ids in (entities, relations))
+            raise DataError(
+                f"no {COLUMNS[column]} of {kg.relations.label(relation)!r} in train has the type "
+                f"of {kg.entities.label(entity)!r}. If it is the {side}, pass it as {side}="
+            )
 
     def _answers(self, entities: Int64s, relations: Int64s, side: Side, filter_by: Any) -> _Links:
         tables, threads = self._tables, thread_count()
@@ -79,7 +92,7 @@ class Predictor:
             relations,
             side,
             min(self._k, self._kg.num_entities),
-            filter_by=filter_by,
+            filter_by=self._known() if filter_by is None else filter_by,
             pools=self._pools,
             device=self._device,
             batch_size=self._size,
@@ -132,6 +145,12 @@ class Predictor:
         columns = {"entity": asked[rows], "similar": found.numpy(force=True)[rows, places]}
         labelled = {name: kg.entities.labels(ids) for name, ids in columns.items()}
         return _table(labelled, _floats(scores)[rows, places], places)
+
+    def _known(self) -> list[Any]:
+        """A triple that is known to be false is no new link either."""
+        data = data_of(self._kg)
+        splits = [name for name, triples in data.splits.items() if len(triples)]
+        return [*splits, *(facts.triples for facts in data.negatives.values() if facts)]
 
     @cached_property
     def _has_loops(self) -> Tensor:

@@ -41,6 +41,8 @@ def sampled_softmax(
     if weights is not None:
         if weights.shape != queries.shape[:1]:
             raise ValueError(f"weights must be [{len(queries)}], not {list(weights.shape)}")
+        if weights.is_cpu and weights.min() < 0:
+            raise ValueError(f"weights must be at least 0, but one is {weights.min()}")
         weights = weights.to(queries.device, torch.promote_types(queries.dtype, torch.float32))
         weights = weights / weights.sum().clamp(min=torch.finfo(weights.dtype).tiny)
     if is_native(queries, rows) and (weights is None or not weights.requires_grad):

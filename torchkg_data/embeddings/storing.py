@@ -25,6 +25,7 @@ from torchkg_data.embeddings.settings import Figures, Settings
 from torchkg_data.embeddings.tables import Tables
 from torchkg_data.errors import DataError
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
+from torchkg_data.kg.triples import Triples, check_range
 
 FORMAT, VERSION = "torchkg_data model", 1
 _MANIFEST = "model.json"
@@ -36,6 +37,7 @@ class Saved(NamedTuple):
     tables: Tables
     settings: Settings
     validation: Figures | None
+    retired: Triples
 
 
 def model_in(folder: str) -> dict[str, Any] | None:
@@ -73,6 +75,7 @@ def _write(folder: Path, model: Saved) -> None:
         name: own.detach().to("cpu", torch.float32).contiguous()
         for name, own in zip(Tables._fields[1:], model.tables[1:], strict=True)
     }
+    tensors["retired"] = torch.tensor(model.retired, dtype=torch.int32, device="cpu")
     manifest = {
         "format": FORMAT,
         "version": VERSION,
@@ -104,11 +107,11 @@ def _remove(folder: Path, id: str) -> None:
 
 
 def _checksums(tensors: dict[str, torch.Tensor]) -> dict[str, int]:
-    return {name: zlib.crc32(own.numpy().data) for name, own in tensors.items()}
+    return {name: zlib.crc32(own.numpy().ravel().data) for name, own in tensors.items()}
 
 
 def _damaged(folder: str, cause: object) -> DataError:
-    return DataError(f"{folder}: the saved model is damaged: {cause}. Save or copy it again")
+    return DataError(f"{folder}: the saved model is damaged: {cause}. Copy it again")
 
 
 def _manifest(folder: str) -> dict[str, Any]:
@@ -149,6 +152,8 @@ def load(folder: str) -> Saved:
             raise ValueError(f"{graph.name} holds another graph")
         if _checksums(tensors) != manifest["crc32"]:
             raise ValueError(f"{weights.name} fails its checksum")
+        retired = tensors.pop("retired").numpy().copy()
+        check_range("retired", retired, *data_of(kg).sizes)
         tables = Tables(settings.model, **tensors)
         width = settings.dimensions * FORMULAS[settings.model].relation_parts
         entities, relations = data_of(kg).sizes
@@ -157,4 +162,5 @@ def load(folder: str) -> Saved:
             raise ValueError("the weights do not fit the graph and the settings")
     except (SafetensorError, ValueError, TypeError, KeyError) as error:
         raise _damaged(folder, error) from None
-    return Saved(kg, tables, settings, validation)
+    data_of(kg).mapped_file = None  # A later save removes that file, so a pickle must not name it.
+    return Saved(kg, tables, settings, validation, retired)

@@ -24,7 +24,7 @@ class EmbeddingTable(nn.Module):
     """A table like `nn.Embedding`, with its own Adagrad. A step costs the same at any size.
 
     Call the table with ids to get their rows, as often as you like, and call `step` after
-    `backward`. No optimiser touches the table. Its `state_dict` has `weight` and Adagrad's `sums`.
+    `backward`. No optimiser touches the table. Its `state_dict` includes Adagrad's sums.
 
     Args:
         size: The number of rows.
@@ -53,14 +53,16 @@ class EmbeddingTable(nn.Module):
         super().__init__()
         shape = integer("size", size, 1), integer("dimensions", dimensions, 1, 2**24)
         self.lr = number("lr", lr, 0, math.inf)
-        # DistributedDataParallel copies parameters to the ranks once, but buffers at every step.
         self.weight = nn.Parameter(_zeros(shape, device), requires_grad=False)
-        self.sums = nn.Parameter(_zeros(shape, device), requires_grad=False)
+        # As a parameter, the sums would be reached by a loop that initialises all parameters. As a
+        # buffer, DistributedDataParallel would send them to the ranks at every step.
+        self._sums = _zeros(shape, device)
         self.weight.normal_(std=number("std", std, 0, math.inf))
         # Autograd follows a look-up because of this number, whose own gradient is 0. Optimisers and
         # DistributedDataParallel also need a model to have some parameter with a gradient.
         self.anchor = nn.Parameter(torch.zeros((), device=device))
         self._pending: list[Gradients] = []
+        self._since_step = 0
 
     def forward(self, ids: Tensor) -> Tensor:
         """Return the rows [..., dimensions] of some ids, which may repeat."""
@@ -70,12 +72,15 @@ class EmbeddingTable(nn.Module):
         return _LookUp.apply(self.anchor, self.weight, ids, self._keep)  # type: ignore[no-untyped-call, no-any-return]
 
     def _keep(self, ids: Tensor, gradients: Tensor) -> None:
-        if len(self._pending) == _MOST_PENDING:
+        if self.anchor.grad is None:  # An optimiser or a module has zeroed the gradients.
+            self._pending, self.anchor.grad = [], torch.zeros_like(self.anchor)
+        if self._since_step == _MOST_PENDING:
             raise RuntimeError(
                 f"an EmbeddingTable has had {_MOST_PENDING:,} gradients and no update. No "
                 "optimiser trains it: call its method step after backward"
             )
         self._pending.append((ids, gradients))
+        self._since_step += 1
 
     def step(self) -> None:
         """Update the rows that have had a gradient since the last step.
@@ -83,17 +88,26 @@ class EmbeddingTable(nn.Module):
         In a process group, every rank must make this call. The ranks exchange their gradients and
         take the mean, so their tables stay equal.
         """
-        pending, self._pending = self._pending, []
+        pending, self._pending, self._since_step = self._pending, [], 0
         if (place := process_group_place()) and place[1] > 1:
             nothing = self.weight.new_empty(0, dtype=torch.int64), self.weight[:0]
             pending = _of_all_ranks(*_joined([nothing, *pending]), place[1])
         if parts := [part for part in pending if len(part[0])]:
-            adagrad(self.weight, self.sums, parts, self.lr)
+            self._sums = self._sums.to(self.weight)
+            adagrad(self.weight, self._sums, parts, number("lr", self.lr, 0, math.inf))
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Forget the gradients since the last step, without an update."""
-        self._pending = []
+        self._pending, self._since_step = [], 0
         super().zero_grad(set_to_none)
+
+    def get_extra_state(self) -> Tensor:
+        """Return Adagrad's sums, for `state_dict`."""
+        return self._sums
+
+    def set_extra_state(self, state: Tensor) -> None:
+        """Take Adagrad's sums from the `state` that `load_state_dict` has found."""
+        self._sums = self._sums.to(self.weight).copy_(state)
 
     def extra_repr(self) -> str:
         """Return the arguments, for the module's `repr`."""

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import embedding
 
 from torchkg_data.embeddings import _step
 from torchkg_data.embeddings.formulas import FORMULAS
@@ -30,7 +31,9 @@ class Tables(NamedTuple):
 
     def queries(self, entities: Tensor, relations: Tensor, side: str) -> Tensor:
         of_side = self.relations.chunk(2)[side == "head"]
-        return FORMULAS[self.model].query(self.entities[entities], of_side[relations])
+        return FORMULAS[self.model].query(
+            embedding(entities, self.entities), embedding(relations, of_side)
+        )
 
     def biases(self, ids: Tensor | slice = slice(None)) -> Tensor:
         return FORMULAS[self.model].bias(self.entities[ids]) + self.prior[ids]
@@ -43,7 +46,7 @@ class Tables(NamedTuple):
 
     def listed_scores(self, queries: Tensor, ids: Tensor) -> Tensor:
         """Return the scores [B, C] of each query's own candidates."""
-        scores = (self.entities[ids] @ queries[..., None])[..., 0] + self.biases(ids)
+        scores = (embedding(ids, self.entities) @ queries[..., None])[..., 0] + self.biases(ids)
         return scores + FORMULAS[self.model].bias(queries)[:, None]
 
 

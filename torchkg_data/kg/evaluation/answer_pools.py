@@ -50,6 +50,10 @@ class AnswerPools:
         assert self._types
         return np.asarray(relations << 32 | self._types.ids[given])
 
+    def has_type(self, column: int, entities: Int64s, relations: Int64s) -> NDArray[np.bool_]:
+        """Say whether train has each entity's type in `column` of its relation."""
+        return np.isin(self._keys(entities, relations), self._by_given[TAIL - column].keys)
+
     def mask(self, column: int, given: Int64s | None, relations: Int64s) -> NDArray[np.bool_]:
         """Return [B, entities], which marks each query's possible answers in `column`."""
         if not self._types:
