@@ -72,12 +72,6 @@ def test_a_good_sample_or_test_set_does_not_end_a_run(referee, kg, tmp_path, mon
     assert result.valid_mrr == tkd.evaluate_link_prediction(score, kg, "valid")["mrr"]
 
 
-def test_a_run_that_has_stalled_is_stopped_after_a_minute(referee, kg, tmp_path):
-    result = run_steps(referee, tmp_path, lambda step: knowing(kg.valid[25:]), targets=(0.9,))
-    assert not result.reached
-    assert 60 < result.seconds < 80
-
-
 def test_a_time_is_a_lower_bound_if_a_missed_target_could_move_the_median(referee):
     from benchmarks.quality.race import median_time
 

@@ -13,6 +13,9 @@ class Contender:
     title: str
     module: str
     settings: dict = dataclasses.field(default_factory=dict)
+    share: float = (
+        1.0  # Of the time limit. A model that was tuned for the first target soon stalls.
+    )
 
     @property
     def ends_by_itself(self):
@@ -102,16 +105,17 @@ LIBKGE = {
 # The model, the dimensions, the epochs and the regulariser of some calls of `fit`.
 SIZES = {
     "FB15K237": [
-        ("translation", 32, 3, 0.06),
-        ("complex", 64, 6, 0.03),
-        ("complex", 128, 10, 0.04),
-        ("complex", 256, 20, 0.055),
+        ("translation", 32, 4, 0.06),
+        ("complex", 64, 8, 0.03),
+        ("translation", 128, 14, 0.06),
+        ("complex", 256, 8, 0.045),
+        ("complex", 512, 50, 0.058),
     ],
     "WN18RR": [
-        ("translation", 32, 12, 0.06),
-        ("complex", 64, 16, 0.09),
-        ("complex", 128, 30, 0.1),
-        ("complex", 256, 40, 0.1),
+        ("complex", 64, 6, 0.08),
+        ("complex", 128, 20, 0.1),
+        ("complex", 256, 50, 0.1),
+        ("complex", 512, 200, 0.11),
     ],
 }
 
@@ -128,9 +132,9 @@ def contenders_for(graph):
         Contender("counting", "Counting", "counting"),
         *(with_sizes(*own) for own in SIZES[graph]),
         Contender("fit", "`fit`, no options", "fitting"),
-        Contender("biggraph", "PyTorch-BigGraph", "peers.biggraph", BIGGRAPH),
-        Contender("pykeen", "PyKEEN", "peers.pykeen", PYKEEN),
-        Contender("openke", "OpenKE", "peers.openke", OPENKE),
+        Contender("biggraph", "PyTorch-BigGraph", "peers.biggraph", BIGGRAPH, 0.25),
+        Contender("pykeen", "PyKEEN", "peers.pykeen", PYKEEN, 0.25),
+        Contender("openke", "OpenKE", "peers.openke", OPENKE, 0.25),
         *[Contender("drop-in", "OpenKE with our loader", "peers.openke", drop_in)]
         * (graph == "FB15K237"),
         Contender("kbc", "kbc", "peers.kbc", KBC[graph]),

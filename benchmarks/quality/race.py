@@ -26,7 +26,8 @@ NEEDS = {
     "peers.kbc": ("kbc", "give --peers a checkout of facebookresearch/kbc"),
     "peers.libkge": ("kge", "give --peers folders that hold uma-pi1/kge, numba and path"),
 }
-REPEATED_SECONDS = 40  # A run that needs longer for its first target is not repeated.
+# A run is not repeated if its first target takes longer than this, for a peer and for `fit`.
+REPEATED_SECONDS = 60, 15
 
 
 def prepare(options, graph):
@@ -81,8 +82,12 @@ def race_on(graph, options):
     race, first = [(own, []) for own in entrants if own.module not in missing], task.targets[0]
     for seed in range(options.runs):
         for contender, runs in race:
-            own = dataclasses.replace(task, seed=seed)
-            if runs and runs[0].reached.get(first, math.inf) > REPEATED_SECONDS:
+            own = dataclasses.replace(task, seed=seed, limit=contender.share * task.limit)
+            if (
+                runs
+                and runs[0].reached.get(first, math.inf)
+                > REPEATED_SECONDS[contender.ends_by_itself]
+            ):
                 continue
             if not contender.ends_by_itself and (runs or contender.settings.get("our_loader")):
                 own = dataclasses.replace(own, targets=(first,))
@@ -90,6 +95,7 @@ def race_on(graph, options):
             runs.append(result := in_fresh_process(time_run, module, contender.settings, own))
             progress = f"{duration(result.seconds)}, validation MRR {result.valid_mrr:.4f}"
             print(f"{graph}, {contender.title}, run {seed + 1}: {progress}", file=sys.stderr)
+            # A race takes hours, so an interrupt must not lose the runs that are done.
             (task.scratch / "results.pickle").write_bytes(pickle.dumps(race))
     report(task, race)
     return race

@@ -26,9 +26,7 @@ SAMPLE_SIZE = 2000
 # The sample's MRR may be this far below the whole set's, before and after the two are compared.
 FIRST_DOUBT, LATER_DOUBT = 0.012, 0.002
 # The clock grows by these factors between evaluations, near a target and far from it.
-NEAR, NEAR_GROWTH, FAR_GROWTH = 0.02, 1.04, 1.3
-# After a minute, a run has stalled if the second half of its time gained less than this MRR.
-LEAST_GAIN, EARLIEST_STALL = 0.002, 60
+NEAR, NEAR_GROWTH, FAR_GROWTH = 0.012, 1.04, 1.35
 
 
 @dataclasses.dataclass(frozen=True)
@@ -119,7 +117,7 @@ class Run:
             if not self.task.targets:
                 raise Finished
             self._screen(seconds)
-            if not self._open_targets() or seconds >= self.task.limit or self._has_stalled(seconds):
+            if not self._open_targets() or seconds >= self.task.limit:
                 raise Finished
 
     def _open_targets(self):
@@ -138,12 +136,6 @@ class Run:
     def _confirm(self, seconds):
         self._valid_mrr = self._evaluate(self._kg, "valid")["mrr"]
         self._reached |= {own: seconds for own in self._open_targets() if self._valid_mrr >= own}
-
-    def _has_stalled(self, seconds):
-        """A model that has yet to learn anything may still start to."""
-        earlier = max((mrr for at, mrr in self._curve if 2 * at <= seconds), default=0)
-        gain = max(mrr for _, mrr in self._curve) - earlier
-        return seconds > EARLIEST_STALL and earlier > 0.1 and gain < LEAST_GAIN
 
     def _evaluate(self, kg, split):
         return tkd.evaluate_link_prediction(
