@@ -13,8 +13,15 @@ build: $(VENV)/.built
 
 # Two processes share the cores, so torch's spare threads would only spin.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+# The contract's tests fork thousands of workers. They run apart, because a process forks several
+# times faster if it has not imported the frameworks that the other tests need.
 test: build $(VENV)/.with-test
+ifdef ARGS
 	$(PYTEST) $(ARGS)
+else
+	$(PYTEST) tests/contract
+	$(PYTEST) --ignore tests/contract
+endif
 
 # The other tests import Lightning, PyKEEN or Jupyter, or start servers, which takes too long.
 QUICK ?= $(addprefix tests/,contract embeddings kg loading text tfrecord measurements cli test_vocabulary.py)

@@ -66,8 +66,8 @@ def test_a_typed_model_keeps_what_it_knew_and_learns_the_new_entities(tmp_path):
         own = (line for line, drug in rows if (drug >= 200) == is_new)
         (tmp_path / name).write_text(header + "".join(own))
     output = run_python(ROOT / "examples/train_growing.py", "old.csv", "new.csv", cwd=tmp_path)
-    untrained, *later = map(float, re.findall(r"MRR ([\d.]+)", output))
-    assert min(later) > 5 * untrained
+    before, after = map(float, re.findall(r"MRR ([\d.]+)", output))
+    assert min(before, after) > 0.25  # About three genes fit the rule as well as the answer does.
     predictions = re.findall(r"\(drug::(2\d\d), binds, \?\) predicted gene::(\d+)", output)
     assert [int(drug) % 20 - int(gene) % 20 for drug, gene in predictions] == [0, 0, 0]
 

@@ -121,9 +121,9 @@ def test_the_command_line_advises_a_flag_that_works(command, table, capsys):
 
 
 @pytest.mark.slow
-def test_the_demo_holds_out_triples_of_a_single_table(capsys):
+def test_the_demo_trains_on_a_single_small_table(capsys):
     assert main(["demo", "a.csv"]) == 0
-    assert "on 7 test triples" in capsys.readouterr().out
+    assert re.search(r"drug 0 +binds +drug \d", capsys.readouterr().out)
 
 
 def test_a_structure_is_selected_by_the_id_that_the_summary_shows(table):

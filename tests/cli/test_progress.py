@@ -39,7 +39,7 @@ def on_a_terminal(work):
 @pytest.mark.parametrize(
     ("command", "bars"),
     [
-        ("demo graph", ["train2id.txt", "epoch 1", "ranking"]),
+        ("demo graph", ["train2id.txt", "choosing", "training"]),
         ("convert graph saved", ["indexing", "saving"]),
         ("convert graph out --to tsv", ["exporting"]),
         ("inspect records", ["indexing", "reading features"]),

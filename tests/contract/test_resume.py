@@ -27,8 +27,9 @@ def test_a_run_resumes_from_every_step(case, epochs, workers):
     steps = len(epochs[0])
     states = states_of_two_epochs(source())
     assert states == states_of_two_epochs(case.make())
-    for done, state in enumerate(states[: steps + 2] if workers else states):
-        number, step = divmod(done, steps)
+    # Starting workers is slow. These steps are the turn of each worker, and an epoch's end.
+    for done in (1, 2, steps - 1, steps) if workers else range(len(states)):
+        (number, step), state = divmod(done, steps), states[done]
         resumed = source()
         resumed.load_state_dict(state)
         assert resumed.state_dict() == state

@@ -65,10 +65,16 @@ class WeightedRows:
             weights[self.is_held_out[rows]] = 0
         return weights
 
-    def parts(self) -> Iterator[tuple[Triples, Weights]]:
+    def parts(self, relations: NDArray[np.bool_] | None = None) -> Iterator[tuple[Triples, Weights]]:
+        """Yield the triples with their weights, or only those of the relations that are marked."""
         start = 0
-        for part in parts_of([data_of(self.kg).facts()]):
-            yield part.triples, self.weights(np.arange(start, start := start + len(part)))
+        for triples in (part.triples for part in parts_of([data_of(self.kg).facts()])):
+            if relations is None:
+                yield triples, self.weights(np.arange(start, start + len(triples)))
+            else:
+                rows = np.flatnonzero(relations.take(triples[:, RELATION]))
+                yield triples[rows], self.weights(start + rows)
+            start += len(triples)
 
     @cached_property
     def totals(self) -> tuple[Weights, Weights]:
@@ -76,6 +82,6 @@ class WeightedRows:
         entities, relations = (np.zeros(count, np.float32) for count in data_of(self.kg).sizes)
         for triples, weights in self.parts():
             for column in ENTITIES:
-                entities += np.bincount(triples[:, column], weights, len(entities))
-            relations += np.bincount(triples[:, RELATION], weights, len(relations))
+                np.add.at(entities, triples[:, column], weights)
+            np.add.at(relations, triples[:, RELATION], weights)
         return entities, relations

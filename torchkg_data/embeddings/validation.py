@@ -95,10 +95,9 @@ class Validation:
             places = np.full(relations, -1, np.int64)
             places[distinct] = np.arange(len(distinct))
             counts = np.zeros(len(distinct) * count, np.float32)
-            for triples, weights in self.rows.parts():
-                own = np.flatnonzero((places >= 0)[triples[:, RELATION]])
-                cells = places[triples[own, RELATION]] * count + triples[own, SIDES[side]]
-                np.add.at(counts, cells, weights[own])
+            for triples, weights in self.rows.parts(places >= 0):
+                cells = places[triples[:, RELATION]] * count + triples[:, SIDES[side]]
+                np.add.at(counts, cells, weights)
             return torch.from_numpy(counts.reshape(-1, count)[rows])
 
         return self._mrr(score)
