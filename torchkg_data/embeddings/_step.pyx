@@ -184,7 +184,9 @@ def softmax_loss(
     return loss
 
 
-def adagrad(float[:, ::1] weights not None, float[:, ::1] sums not None, tuple parts not None, float rate, uint32_t threads):
+def adagrad(
+    float[:, ::1] weights not None, float[:, ::1] sums not None, tuple parts not None, float rate, uint32_t threads,
+):
     """Update some rows. Each part is a pair of ids and their gradients. Those of one id are summed first."""
     cdef Update work = update_of(weights, sums, rate)
     cdef vector[Matrix] gradients

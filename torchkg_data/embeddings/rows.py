@@ -65,7 +65,9 @@ class WeightedRows:
             weights[self.is_held_out[rows]] = 0
         return weights
 
-    def parts(self, relations: NDArray[np.bool_] | None = None) -> Iterator[tuple[Triples, Weights]]:
+    def parts(
+        self, relations: NDArray[np.bool_] | None = None
+    ) -> Iterator[tuple[Triples, Weights]]:
         """Yield the triples with their weights, or only those of the relations that are marked."""
         start = 0
         for triples in (part.triples for part in parts_of([data_of(self.kg).facts()])):

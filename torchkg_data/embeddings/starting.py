@@ -67,7 +67,7 @@ def _renumbered(triples: Triples, entities: Triples, relations: Triples) -> Trip
     """Leave out the triples that have a label which is gone."""
     heads, kinds, tails = triples.T
     found: Triples = np.stack([entities[heads], relations[kinds], entities[tails]], 1)
-    return found[found.min(1) >= 0]
+    return found.compress(found.min(1) >= 0, 0)
 
 
 def _refuse_leak(new: GraphData, learnt: Triples) -> None:

@@ -112,6 +112,6 @@ def _copy_trained_rows(start: Start, new: Tables) -> None:
         new.entities[ids] = old.entities[earlier].to(new.entities)
         has_no_triple = new.prior[ids] == UNTRAINED
         new.prior[ids[has_no_triple]] = old.prior[earlier[has_no_triple]].to(new.prior)
-    ids = np.flatnonzero(start.relations >= 0)
+    known = np.flatnonzero(start.relations >= 0)
     for side, of_old in zip(new.relations.chunk(2), old.relations.chunk(2), strict=True):
-        side[ids] = of_old[start.relations[ids]].to(side)
+        side[known] = of_old[start.relations[known]].to(side)
