@@ -22,7 +22,7 @@ from torchrec.optim.rowwise_adagrad import RowWiseAdagrad
 
 import torchkg_data as tkd
 
-RATE = 0.5
+RATE = 0.15
 
 
 class ShardedEmbeddings:

@@ -38,6 +38,8 @@ class Validation:
     @classmethod
     def held_out_of_train(cls, rows: WeightedRows, seed: int) -> "Validation | None":
         """Hold out some triples, with their mirrors and their rows at other times."""
+        import pyarrow as pa
+
         data = data_of(rows.kg)
         train, timeless = data.facts().without_extra(), Facts(data.train)
         picked = _sample(rows.kg, len(train), int(_HELD_OUT_SHARE * len(train)), seed)
@@ -47,6 +49,7 @@ class Validation:
         mirrors = find_mirrors([timeless], len(data.relations), expected=expected)
         hidden = concatenated([timeless.take(picked), mirrors.of(timeless.take(picked))[0]])
         marks = np.concatenate([are_among(part, hidden) for part in parts_of([timeless])])
+        pa.default_memory_pool().release_unused()  # Arrow would keep what finding mirrors took.
         rest = rows.without(np.flatnonzero(marks))
         (entities, relations), triples = rest.totals, data.train[picked]
         is_learnt = entities[triples[:, ::2]].all(1) & (relations[triples[:, RELATION]] > 0)

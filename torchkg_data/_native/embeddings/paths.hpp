@@ -27,26 +27,29 @@
 #define TKD_UNROLLED
 #endif
 
+// The kernels use the vectors, so the includes must not be sorted.
+// clang-format off
 namespace tkd::portable {
-#include "embeddings/kernels/all.hpp"
 #include "embeddings/vectors/portable.hpp"
+#include "embeddings/kernels/all.hpp"
 }  // namespace tkd::portable
 
 #ifdef TKD_X86
 TKD_BEGIN_TARGET("avx2,fma,bmi2")
 namespace tkd::avx2 {
-#include "embeddings/kernels/all.hpp"
 #include "embeddings/vectors/avx2.hpp"
+#include "embeddings/kernels/all.hpp"
 }  // namespace tkd::avx2
 TKD_END_TARGET
 
 TKD_BEGIN_TARGET("avx2,fma,bmi2,avx512f,avx512vl,avx512dq,avx512bw")
 namespace tkd::avx512 {
-#include "embeddings/kernels/all.hpp"
 #include "embeddings/vectors/avx512.hpp"
+#include "embeddings/kernels/all.hpp"
 }  // namespace tkd::avx512
 TKD_END_TARGET
 #endif
+// clang-format on
 
 namespace tkd {
 
