@@ -57,9 +57,9 @@ def run_steps(referee, tmp_path, model_at, **task):
 def test_the_clock_stops_soon_after_the_target_and_omits_evaluation(referee, kg, tmp_path):
     almost, perfect = knowing(kg.valid[1:]), knowing(kg.valid)
     result = run_steps(
-        referee, tmp_path, lambda step: almost if step < 40 else perfect, targets=(0.5, 1)
+        referee, tmp_path, lambda step: almost if step < 40 else perfect, targets=(0.5, 0.99)
     )
-    assert result.reached == {0.5: 1, 1: result.seconds}
+    assert result.reached == {0.5: 1, 0.99: result.seconds}
     assert 40 <= result.seconds <= 42
     assert result.test == tkd.evaluate_link_prediction(perfect, kg)
 
