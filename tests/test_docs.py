@@ -87,6 +87,9 @@ import numpy as np, torch, torchkg_data as tkd
 triples = np.random.default_rng(0).integers(0, 9999, (500_000, 3))
 kg = tkd.KnowledgeGraph(triples, test=triples)
 kg.export("folder", "openke")
+# Python can swallow an interrupt that comes during an import, so the modules are imported first.
+tkd.NormalSamplingDataset(kg, 9), tkd.KnowledgeGraph.load("folder")
+tkd.evaluate_link_prediction(lambda e, *_: torch.zeros(len(e), 9999), kg, triples[:9])
 """
     works = [
         "tkd.KnowledgeGraph.load('folder')",
