@@ -205,8 +205,8 @@ def test_start_says_when_the_graph_lacks_the_old_rows_or_their_weights():
     with pytest.warns(tkd.DataWarning, match=f"only {kept} of the {len(clinic_rows())} triples"):
         tkd.fit(clinic(rows), start=old, epochs=1)
     plain = tkd.KnowledgeGraph(old.kg.train, entities=old.kg.entities, relations=old.kg.relations)
-    with pytest.warns(tkd.DataWarning, match="weighted by 'confidence'"):
-        assert tkd.fit(plain, start=old, epochs=1).settings.weight is None
+    with pytest.raises(tkd.DataError, match="weighted by 'confidence'"):
+        tkd.fit(plain, start=old, epochs=1)
 
 
 def test_a_loss_that_is_not_finite_is_an_error():

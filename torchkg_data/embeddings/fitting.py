@@ -19,7 +19,7 @@ from torchkg_data.embeddings.starting import matched
 from torchkg_data.embeddings.tables import Tables
 from torchkg_data.embeddings.training import Start, Training
 from torchkg_data.embeddings.validation import FEWEST_TRIPLES, Validation
-from torchkg_data.errors import warn
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
 
 
@@ -75,10 +75,12 @@ def fit(
         earlier = _settings_of(start, model=model, dimensions=dimensions)
         name, dimensions = earlier.model, earlier.dimensions
         regularisation = earlier.regularisation if regularisation is None else regularisation
-        if weight is None and earlier.weight in data.extra["train"]:
-            weight = earlier.weight
-        elif weight is None and earlier.weight:
-            warn(f"start was weighted by {earlier.weight!r}, but the graph has no such column")
+        if weight is None and (weight := earlier.weight) and weight not in data.extra["train"]:
+            raise DataError(
+                f"start was weighted by {weight!r}, but the graph has no such column",
+                Advice("To keep that column, load the graph with {}", extra=(weight,)),
+                Advice("To weigh by another column, pass {}", weight=...),
+            )
     if dimensions and dimensions % FORMULAS[name].parts:
         raise ValueError(f"dimensions must be even for ComplEx, not {dimensions}")
     torch.empty(0, device=device)  # A device that is absent is refused before any work.
