@@ -1,7 +1,7 @@
 """The training rows of a graph, each with the weight that it has in the loss."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -51,11 +51,6 @@ class WeightedRows:
     @property
     def are_equal(self) -> bool:
         return self.column is None and self.is_held_out is None
-
-    def without(self, rows: NDArray[np.int64]) -> "WeightedRows":
-        is_held_out = np.zeros(len(self.kg.train), bool)
-        is_held_out[rows] = True
-        return replace(self, is_held_out=is_held_out)
 
     def weights(self, rows: NDArray[np.int64]) -> Weights:
         weights = np.ones(len(rows), np.float32)

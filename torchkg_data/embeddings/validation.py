@@ -1,7 +1,7 @@
 """The triples by which `fit` judges its trials. Nothing here reads the test split."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -14,10 +14,9 @@ from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.evaluation.ranking import evaluate_link_prediction
 from torchkg_data.kg.facts import Facts, concatenated, parts_of
 from torchkg_data.kg.graph import KnowledgeGraph, data_of, graph_of
-from torchkg_data.kg.graph.mirrors import find_mirrors
+from torchkg_data.kg.graph.mirrors import mirrors_of
 from torchkg_data.kg.index.answer_table import SIDES, Side, query_keys
 from torchkg_data.kg.index.overlap import are_among
-from torchkg_data.kg.inverses import has_inverses, names_inverses
 from torchkg_data.kg.triples import ENTITIES, HEAD, RELATION, TAIL
 from torchkg_data.loading._order import derived_seed, shuffled_rows
 
@@ -45,12 +44,11 @@ class Validation:
         picked = _sample(rows.kg, len(train), int(_HELD_OUT_SHARE * len(train)), seed)
         if len(picked := picked[rows.weights(picked) > 0]) < FEWEST_TRIPLES:
             return None
-        expected = has_inverses(data) or names_inverses(data.relations)
-        mirrors = find_mirrors([timeless], len(data.relations), expected=expected)
-        hidden = concatenated([timeless.take(picked), mirrors.of(timeless.take(picked))[0]])
+        hidden = timeless.take(picked)
+        hidden = concatenated([hidden, mirrors_of(data, timeless).of(hidden)[0]])
         marks = np.concatenate([are_among(part, hidden) for part in parts_of([timeless])])
         pa.default_memory_pool().release_unused()  # Arrow would keep what finding mirrors took.
-        rest = rows.without(np.flatnonzero(marks))
+        rest = replace(rows, is_held_out=marks)
         (entities, relations), triples = rest.totals, data.train[picked]
         is_learnt = entities[triples[:, ::2]].all(1) & (relations[triples[:, RELATION]] > 0)
         if is_learnt.sum() < FEWEST_TRIPLES:

@@ -59,10 +59,10 @@ class Mirrors:
         return np.where(has_mirror, least[places], relations), has_mirror
 
 
-def mirrors_of(data: GraphData) -> Mirrors:
-    """Judge by all splits, so that the verdict does not change when triples are held out."""
+def mirrors_of(data: GraphData, facts: Facts | None = None) -> Mirrors:
+    """Judge by `facts`, or by all splits, whose verdict stays when triples are held out."""
     expected = has_inverses(data) or names_inverses(data.relations)
-    splits = [data.facts(name) for name in SPLITS]
+    splits = [data.facts(name) for name in SPLITS] if facts is None else [facts]
     return find_mirrors(splits, len(data.relations), expected=expected)
 
 
