@@ -18,9 +18,10 @@ from .kg.evaluation.classification import (
     evaluate_triple_classification as evaluate_triple_classification,
 )
 from .kg.evaluation.prediction import predict as predict
+from .kg.evaluation.protocols import evaluate_forecast as evaluate_forecast
+from .kg.evaluation.protocols import evaluate_link_prediction as evaluate_link_prediction
 from .kg.evaluation.queries import LinkPredictionDataset as LinkPredictionDataset
 from .kg.evaluation.ranking import RankAccumulator as RankAccumulator
-from .kg.evaluation.ranking import evaluate_link_prediction as evaluate_link_prediction
 from .kg.graph import KnowledgeGraph as KnowledgeGraph
 from .kg.sampling.datasets import CrossSamplingDataset as CrossSamplingDataset
 from .kg.sampling.datasets import NormalSamplingDataset as NormalSamplingDataset

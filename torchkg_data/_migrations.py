@@ -49,8 +49,10 @@ def register_removed_modules() -> None:
 
 
 def graph_state(state: dict[str, Any], graph_data: Callable[..., Any]) -> dict[str, Any]:
-    """A graph of release b45bc56 has the fields of `GraphData` as attributes of its own."""
+    """A graph of b45bc56 has the fields of `GraphData` itself. Later ones may lack some."""
     if "_data" in state:
+        for name in ("timelines", "time_orders", "held_out_parts"):
+            vars(state["_data"]).setdefault(name, {})
         return state
     names = "splits entities relations duplicates has_inverses indexes digests in_range"
     fields = [state.pop(f"_{name}") for name in names.split()]

@@ -200,6 +200,21 @@ def held_out_subgraphs(folder, size, **options):
     return tkd.SubgraphDataset(kg, fanouts=[2, 2], split="valid", with_index=True, **options)
 
 
+def dated_graph(size):
+    rows = [(i % 17, i % 3, i * i % 19, i % 4) for i in range(size)]
+    return tkd.KnowledgeGraph.from_labelled([*rows, (30, 0, 31, -1)], time=3).split(at=(None, 0))
+
+
+def subgraphs_of_the_past(folder, size, **options):
+    own = {"fanouts": [3, 2], "window": 2, "split": "test", "with_index": True}
+    return tkd.SubgraphDataset(dated_graph(size), **own, **options)
+
+
+def queries_by_time(folder, size, **options):
+    own = {"by_time": True, "mark_repeats": False}
+    return tkd.LinkPredictionDataset(dated_graph(size), **own | options)
+
+
 def open_queries(folder, size, **options):
     return OpenQueryDataset(graph(9), [n % 40 for n in range(size)], 1, **options)
 
@@ -265,6 +280,8 @@ CASES = {
         compact_rows(triple_rows),
     ),
     "subgraph-valid": Case(held_out_subgraphs, compact_rows(triple_rows)),
+    "subgraph-past": Case(subgraphs_of_the_past, compact_rows(triple_rows), elastic=False),
+    "queries-by-time": Case(queries_by_time, query_rows(["triples"], "tail_known"), elastic=False),
     "open-queries": Case(
         open_queries, lambda b: list(zip(b["index"].tolist(), b["entities"].tolist(), strict=True))
     ),

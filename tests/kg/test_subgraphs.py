@@ -76,7 +76,8 @@ def edges_to_hide(kg, positives, hide, inverses):
 )
 def test_a_batch_hides_its_edges_before_the_draw(kg, fanouts, hide, inverses, split):
     options = {"neg_ent": 2, "split": split, "with_index": True, "filtered": False}
-    dataset = tkd.SubgraphDataset(kg, 16, fanouts=fanouts, hide=hide, inverses=inverses, **options)
+    own = {"fanouts": fanouts, "hide": hide, "inverses": inverses, "history": "all"}
+    dataset = tkd.SubgraphDataset(kg, 16, **own, **options)
     cross = tkd.CrossSamplingDataset(kg, 16, layout="grouped", compact=True, **options)
     for batch, twin in itertools.islice(zip(dataset, cross, strict=True), 2):
         seeds = twin.pop("entity_ids").tolist()
@@ -157,7 +158,10 @@ def test_python_threads_may_share_a_dataset():
 @pytest.mark.slow
 def test_damaged_lists_give_an_answer_or_a_data_error(tmp_path):
     def use(kg):
-        list(tkd.SubgraphDataset(kg, 400, fanouts=[3, -1], hide="pair", filtered=False))
+        for history in ("all", "past"):
+            options = {"hide": "pair", "filtered": False, "history": history}
+            list(tkd.SubgraphDataset(kg, 400, fanouts=[3, -1], **options))
+        kg.history(range(200), 0, "tail", 3), kg.history(range(200), None, "head", 2)
         kg.answers(range(200), 0, "tail", times=0), kg.contains(facts, ["train", "test"])
         kg.edges_between(range(200), 0)
 

@@ -31,6 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--split", nargs=2, type=float, metavar=("VALID", "TEST"), help="the shares to hold out"
     )
     parser.add_argument("--split-by", choices=["time"], help="hold out the latest facts")
+    parser.add_argument(
+        "--split-at", nargs=2, metavar=("VALID", "TEST"), help="the first time of each split"
+    )
     parser.add_argument("--split-relations", nargs="+", metavar="LABEL", help="hold out only these")
     parser.add_argument(
         "--keep-pairs",
@@ -53,15 +56,15 @@ def run(flags: argparse.Namespace) -> None:
     if not flags.to and (flags.target.endswith("/") or format not in WRITERS):
         raise ValueError(f"pass --to, to say in which format {flags.target} is to be written")
     how = {"by": flags.split_by, "relations": flags.split_relations, "keep_pairs": flags.keep_pairs}
-    if any(value is not None for value in how.values()) and not flags.split:
+    if any(value is not None for value in how.values()) and not (flags.split or flags.split_at):
         raise ValueError("pass --split, with the shares to hold out")
     if flags.memory or flags.temp_dir:
         return _build(flags, format)
     kg = KnowledgeGraph.load(flags.source, **load_options(flags))
-    if flags.split:
+    if flags.split or flags.split_at:
         if unknown := [name for name in flags.split_relations or () if name not in kg.relations]:
             raise ValueError(f"{flags.source} has no relation {unknown[0]!r}")
-        kg = kg.split(*flags.split, **how, seed=flags.seed)
+        kg = kg.split(*flags.split or (), at=flags.split_at, **how, seed=flags.seed)
     if flags.inverses:
         kg = kg.with_inverses()
     try:
@@ -86,7 +89,7 @@ def _as_flag(name: str, value: Any) -> str:
 def _build(flags: argparse.Namespace, format: str) -> None:
     if not flags.memory:
         raise ValueError("--temp-dir has no effect without --memory")
-    if format != "saved" or flags.split or flags.inverses or flags.drop:
+    if format != "saved" or flags.split or flags.split_at or flags.inverses or flags.drop:
         raise ValueError("--memory only writes a whole saved graph, without --split and --inverses")
     where = flags.source, flags.target, flags.memory
     kg = KnowledgeGraph.build(*where, temp_dir=flags.temp_dir, **load_options(flags))

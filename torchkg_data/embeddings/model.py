@@ -13,7 +13,7 @@ from torchkg_data.embeddings import predictions, storing
 from torchkg_data.embeddings.labels import is_list
 from torchkg_data.embeddings.settings import Figures, Settings
 from torchkg_data.embeddings.tables import Tables, queries_per_call
-from torchkg_data.kg.evaluation.ranking import evaluate_link_prediction
+from torchkg_data.kg.evaluation.protocols import evaluate_link_prediction
 from torchkg_data.kg.graph import KnowledgeGraph
 from torchkg_data.kg.index.answer_table import SIDES, Side
 from torchkg_data.kg.triples import Triples

@@ -11,7 +11,7 @@ from torch import Tensor
 from torchkg_data.embeddings.rows import WeightedRows
 from torchkg_data.embeddings.tables import Tables, queries_per_call
 from torchkg_data.kg.data import GraphData
-from torchkg_data.kg.evaluation.ranking import evaluate_link_prediction
+from torchkg_data.kg.evaluation.protocols import evaluate_link_prediction
 from torchkg_data.kg.facts import Facts, concatenated, parts_of
 from torchkg_data.kg.graph import KnowledgeGraph, data_of, graph_of
 from torchkg_data.kg.graph.mirrors import mirrors_of

@@ -53,13 +53,17 @@ class SharedBatch(_CorrectionKeys):
     mode: Mode
 
 
-class Subgraph(TypedDict):
+class _EdgeKeys(TypedDict, total=False):
+    edge_times: Tensor  # int64 [E], in the past of a dated graph: positions in kg.times
+
+
+class Subgraph(_EdgeKeys):
     """Messages flow from `edge_index[0]` to `edge_index[1]`, as in PyTorch Geometric."""
 
     entity_ids: Tensor  # int64 [U]: each node's entity. The seeds come first
     edge_index: Tensor  # int64 [2, E]: positions in entity_ids
     edge_type: Tensor  # int64 [E]: the relation, plus num_relations for an inverse edge
-    edge_ids: Tensor  # int64 [E]: positions in kg.edges()
+    edge_ids: Tensor  # int64 [E]: positions in kg.edges(). Held-out facts of a past follow those
 
 
 class SubgraphBatch(Subgraph, _PositiveKeys):

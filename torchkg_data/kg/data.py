@@ -1,8 +1,8 @@
 """The arrays of a graph, which the pipeline, the samplers and `KnowledgeGraph` all share."""
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,18 @@ from numpy.typing import NDArray
 from torchkg_data.errors import DataError
 from torchkg_data.kg.entity_types import EntityTypes
 from torchkg_data.kg.facts import Extra, Facts, Times
-from torchkg_data.kg.index.adjacency import Adjacency, build_adjacency
+from torchkg_data.kg.index.adjacency import Adjacency, Timeline, build_adjacency, build_timeline
 from torchkg_data.kg.index.answer_index import AnswerIndex, build_index, id_counts
+from torchkg_data.kg.index.time_order import TimeOrder
 from torchkg_data.kg.triples import ENTITIES, MAX_IDS, SPLITS, Triples, check_range, read_only
 from torchkg_data.vocabulary import Vocabulary, first_repeat
 
 _DAMAGED = "the saved graph is damaged"
+# These fields are worked out from the rows, so a graph of other rows begins without them.
+_DERIVED = (
+    *("indexes", "adjacencies", "timelines", "time_orders", "held_out_parts"),
+    *("digests", "mapped_file", "came_from_with_inverses"),
+)
 
 
 @dataclass(eq=False)
@@ -46,6 +52,13 @@ class GraphData:
     documents: Mapping[str, str] | None = None  # See ingest/readers/rdf/blank_nodes.py.
     layout: dict[str, Any] | None = None  # See ingest/layout.py.
     adjacencies: dict[tuple[str, int], Adjacency] = field(default_factory=dict)
+    timelines: dict[int, Timeline] = field(default_factory=dict)  # Those of train, by owner.
+    time_orders: dict[str, TimeOrder] = field(default_factory=dict)
+    # See graph/past.py and inverses.py for these two.
+    held_out_parts: dict[tuple[str, ...], tuple["GraphData", NDArray[np.int64]]] = field(
+        default_factory=dict
+    )
+    came_from_with_inverses: bool | None = None
 
     def __post_init__(self) -> None:
         absent = np.empty((0, 3), next(iter(self.splits.values())).dtype)
@@ -71,17 +84,20 @@ class GraphData:
     def with_facts(self, facts: Mapping[str, Facts], **changes: Any) -> "GraphData":
         """Return a graph in which some splits, and any fields in `changes`, are replaced."""
         whole = {split: self.facts(split) for split in SPLITS} | dict(facts)
-        return replace(
-            self,
-            splits={split: own.triples for split, own in whole.items()},
-            time_ids={split: own.times for split, own in whole.items() if own.times is not None},
-            extra={split: own.extra for split, own in whole.items() if own.extra},
-            indexes={},
-            adjacencies={},
-            digests={},
-            mapped_file=None,
-            **changes,
-        )
+        kept = {
+            own.name: getattr(self, own.name) for own in fields(self) if own.name not in _DERIVED
+        }
+        rows: dict[str, Any] = {
+            "splits": {split: own.triples for split, own in whole.items()},
+            "time_ids": {split: own.times for split, own in whole.items() if own.times is not None},
+            "extra": {split: own.extra for split, own in whole.items() if own.extra},
+        }
+        return GraphData(**kept | rows | changes)
+
+    @property
+    def whole(self) -> "GraphData":
+        """The graph of which this is the past, or else this graph."""
+        return self
 
     @property
     def has_columns(self) -> bool:
@@ -155,6 +171,23 @@ class GraphData:
             lists = build_adjacency(facts, owner, entities, progress=progress)
             self.adjacencies[split, owner] = lists
         return self.adjacencies[split, owner]
+
+    def lists(self, splits: Sequence[str], owner: int, *, progress: bool = True) -> list[Adjacency]:
+        """Return the lists in which the facts and the answers of some splits are looked up."""
+        filled = (split for split in splits if len(self.splits[split]))
+        return [self.adjacency(split, owner, progress=progress) for split in filled]
+
+    def timeline(self, owner: int, *, progress: bool = True) -> Timeline:
+        """Return the dated facts of train, listed by their heads or tails in the order of time."""
+        if owner not in self.timelines:
+            facts, entities = self.checked("train").facts(), len(self.entities)
+            self.timelines[owner] = build_timeline(facts, owner, entities, progress=progress)
+        return self.timelines[owner]
+
+    def time_order(self, split: str = "train") -> TimeOrder:
+        if split not in self.time_orders:
+            self.time_orders[split] = TimeOrder.of(self.checked(split).time_ids[split])
+        return self.time_orders[split]
 
     def degrees(self) -> NDArray[np.int64]:
         """Count how often each entity is a head or a tail in train."""

@@ -52,6 +52,15 @@ def forward(facts: Facts, count: int) -> Facts:
     return concatenated([facts.take(~is_inverse), inverted(facts.take(is_inverse), -count)])
 
 
+def in_halves(data: GraphData) -> GraphData:
+    """Put a past's inverses after its other facts, which is how files of ids show them."""
+    if not data.has_inverses or ends_with_inverses(data):
+        return data
+    train, count = data.facts(), len(data.relations) // 2
+    half = train.take(train.triples[:, RELATION] < count)
+    return data.with_facts({"train": concatenated([half, inverted(half, count)])})
+
+
 def has_inverses(data: GraphData) -> bool:
     """Tell whether relation r + R is the inverse of r, where R is half the number of relations."""
     return data.has_inverses or ends_with_inverses(data)
@@ -82,10 +91,25 @@ def has_named_inverses(data: GraphData) -> bool:
 
 def came_from_with_inverses(data: GraphData) -> bool:
     """Tell inverses that were added from relations such as `rev_knows`, which a user has named."""
-    if data.has_inverses or has_named_inverses(data):
-        return True
-    relations = data.relations
-    return ends_with_inverses(data) and relations == from_buffers(len(relations), None)
+    data, relations = data.whole, data.relations
+    if data.came_from_with_inverses is None:
+        data.came_from_with_inverses = (
+            data.has_inverses
+            or has_named_inverses(data)
+            or (ends_with_inverses(data) and relations == from_buffers(len(relations), None))
+        )
+    return data.came_from_with_inverses
+
+
+def added_inverses(data: GraphData, facts: Facts) -> Facts | None:
+    """Return the inverse of each fact, if the graph came from `with_inverses`."""
+    if not came_from_with_inverses(data):
+        return None
+    count, triples = len(data.relations), inverses_of(facts.triples, 0)
+    others = None if has_inverses(data) else _named_inverses(data.relations)
+    relations = triples[:, RELATION]
+    triples[:, RELATION] = (relations + count // 2) % count if others is None else others[relations]
+    return replace(facts, triples=np.ascontiguousarray(triples))
 
 
 def with_inverses(data: GraphData) -> GraphData:

@@ -11,8 +11,9 @@ from typing_extensions import Unpack
 from torchkg_data._runtime.arguments import choice, flag, integer
 from torchkg_data.kg.columns import column_names, take_columns
 from torchkg_data.kg.evaluation.open_queries import OpenQueryDataset
+from torchkg_data.kg.evaluation.options import Ties
 from torchkg_data.kg.evaluation.queries import LinkPredictionDataset, default_batch_size
-from torchkg_data.kg.evaluation.ranking import RankAccumulator, Ties
+from torchkg_data.kg.evaluation.ranking import RankAccumulator
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
 from torchkg_data.kg.graph.given import as_array
 from torchkg_data.kg.ingest.options import OPTIONS, LoadOptions
@@ -71,7 +72,7 @@ class KGDataModule(DataModule):
             for `from_labelled`. It is read on first use.
         batch_size: The number of positives in a batch, on each rank.
         sampling: "normal", "cross" or "shared" for that sampling dataset, "one_to_many" or
-            "subgraph".
+            "subgraph". If subgraphs show only the past, each held-out batch has one time too.
         num_workers: The number of worker processes. The sampler is usually faster without them.
         eval_batch_size: The number of triples in a validation or test batch.
         validation: With "loss", the validation batches are like the training batches.
@@ -163,6 +164,8 @@ class KGDataModule(DataModule):
             order = {"batch_size": size, "shuffle": False, "mark_repeats": True}
             return OpenQueryDataset(self.kg, **rows, **order, **shared)
         own = dict(self._eval_options)
+        if self.sampling == "subgraph" and self.kg.times is not None:
+            own["by_time"] = options.get("history", "past") == "past"
         if isinstance(own.get("candidates"), int):
             own["seed"] = options.get("seed", 0)
         elif own.get("candidates") is None and options.get("pools") == "type":

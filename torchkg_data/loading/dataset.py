@@ -198,8 +198,7 @@ class BatchDataset(IterableDataset[Batch]):
             wanted = "a dict, for mark_repeats=True" if self.mark_repeats else "the batch"
             raise TypeError(f"make_batch must return {wanted}, not {type(batch).__name__}")
         if self.mark_repeats and "repeated" not in batch:
-            first, count = key.span()
-            batch["repeated"] = torch.from_numpy(np.arange(count) >= min(self._size - first, count))
+            batch["repeated"] = torch.from_numpy(self._repeats(key))
         for stage, transform in enumerate(self._transforms, 1):
             batch = transform(batch, generator_for(self.seed, key, stage))
         return cast(Batch, batch)
@@ -210,6 +209,10 @@ class BatchDataset(IterableDataset[Batch]):
         built_in = str(self.make_batch.__module__).startswith("torchkg_data.")
         rng: Any = None if built_in else generator_for(self.seed, key, 0)
         return self.make_batch(self._rows(key), rng)
+
+    def _repeats(self, key: BatchKey) -> NDArray[np.bool_]:
+        first, count = key.span()
+        return np.arange(count) >= min(self._size - first, count)
 
     def _runs_user_code(self) -> bool:
         return bool(self._transforms) or not type(self).__module__.startswith("torchkg_data.")

@@ -7,7 +7,8 @@ import torch
 from numpy.typing import NDArray
 
 from torchkg_data.compat.openke.held_out_loader import TestDataLoader, link_batch, link_queries
-from torchkg_data.kg.evaluation.ranking import RankAccumulator, rank_queries
+from torchkg_data.kg.evaluation.protocols import rank_queries
+from torchkg_data.kg.evaluation.ranking import RankAccumulator
 
 
 class Tester:

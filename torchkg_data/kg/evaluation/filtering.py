@@ -45,17 +45,21 @@ class KnownFacts:
                 for facts in others
                 if facts
             ]
-        filled = (split for split in splits if len(data.splits[split]))
-        found = [data.adjacency(split, owner, progress=progress) for split in filled]
+        found = data.lists(splits, owner, progress=progress)
         # The answers of train are the most, and merging them last copies them only once.
         return sorted(found + self._lists[owner], key=lambda lists: len(lists.edges))
 
     def answers(
-        self, data: GraphData, column: int, *query: Int64s, without: Int64s | None = None
+        self,
+        data: GraphData,
+        column: int,
+        entities: Int64s,
+        relations: Int64s,
+        times: Int64s | None = None,
+        without: Int64s | None = None,
     ) -> Int64s:
-        """Return [2, M]: (row, answer). `query` is the entities, the relations and any times."""
-        entities, relations, *when = query
-        times, asked, parts = (*when, None)[0], [(column, relations)], []
+        """Return [2, M]: (row, answer)."""
+        asked, parts = [(column, relations)], []
         if self._first_inverse and (is_inverse := relations >= self._first_inverse).any():
             # The other rows ask for a relation that no fact has.
             forward = np.where(is_inverse, relations - self._first_inverse, len(data.relations))

@@ -24,8 +24,10 @@ class OpenQueryDataset(BatchDataset[dict[str, torch.Tensor]]):
         **options: Any,
     ) -> None:
         queries = queries_of(data_of(kg), entities, relations, times)
-        self._columns = dict(zip(("entities", "relations", "times"), queries, strict=False))
-        super().__init__(len(queries[0]), **options)
+        self._columns = {"entities": queries.entities, "relations": queries.relations}
+        if queries.times is not None:
+            self._columns["times"] = queries.times
+        super().__init__(len(queries.entities), **options)
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256(np.stack(list(self._columns.values())).data).hexdigest()[:16]

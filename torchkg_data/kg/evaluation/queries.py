@@ -19,16 +19,18 @@ from torchkg_data.kg.evaluation.answer_pools import pool_mask
 from torchkg_data.kg.evaluation.candidates import checked_lists
 from torchkg_data.kg.evaluation.filtering import KnownFacts
 from torchkg_data.kg.facts import Facts
-from torchkg_data.kg.graph import KnowledgeGraph, data_of
+from torchkg_data.kg.graph import KnowledgeGraph, data_of, graph_of
+from torchkg_data.kg.graph.dates import times_of
 from torchkg_data.kg.graph.given import as_facts, checked_split, digest_of
 from torchkg_data.kg.index.answer_table import SIDES, Int64s, Side
+from torchkg_data.kg.sampling.dealing import DealtDataset
 from torchkg_data.kg.sampling.pools import find_pools
+from torchkg_data.kg.sampling.time_batches import TimeBatches
 from torchkg_data.kg.triples import RELATION, SPLITS, TAIL
-from torchkg_data.loading.dataset import BatchDataset
 from torchkg_data.loading.options import BatchOptions
 
 
-class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
+class LinkPredictionDataset(DealtDataset[LinkPredictionBatch]):
     """The triples of a split, as queries for their heads and tails. `RankAccumulator` ranks them.
 
     Here `shuffle` is off by default. `mark_repeats` is on, so that each query counts once however
@@ -53,6 +55,8 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
             "official" takes the lists that came with an OGB graph, and filters none of them.
             A number C draws C distinct, filtered rivals for each query, which `seed` fixes. If
             fewer are left, the true answer fills the list.
+        by_time: Give each batch one time, so that one `kg.before` is the past of all its rows.
+            Unless they are shuffled, the batches go forward in time.
         progress: Show a progress bar while a large graph's answers are gathered.
     """
 
@@ -71,6 +75,7 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
         filter_by: Any = None,
         pools: PathLike | None = None,
         candidates: Mapping[str, Any] | str | int | None = None,
+        by_time: bool = False,
         progress: bool = True,
         **options: Unpack[BatchOptions],
     ) -> None:
@@ -103,6 +108,15 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
             self._declare(filter_by=str(self._filter))
         for own in self._sides:  # Forked workers then share the lists.
             self._filter.lists(data, SIDES[own], progress)
+        if flag("by_time", by_time):
+            times_of(data, "by_time")
+            self._declare(by_time=True)
+            rows = (kg, self._split)
+            if self._given is not None:
+                rows = (graph_of(data.with_facts({"test": self._given})), "test")
+            order = self.seed if self.shuffle else None
+            batches = TimeBatches(*rows, self.batch_size, self.drop_last, order)
+            self._deal_by(batches, is_training=False)
 
     def _read_candidates(self, candidates: Any, side: Any) -> None:
         self._lists, self._sampled = {}, 0
@@ -151,16 +165,15 @@ class LinkPredictionDataset(BatchDataset[LinkPredictionBatch]):
         facts, data = self._facts(), data_of(self.kg)
         triples = facts.triples.take(rows, 0).astype(np.int64)
         batch, columns = dict[str, Any](triples=triples), triples.T.copy()
-        if times := [] if facts.times is None else [facts.times.take(rows)]:
-            batch["times"] = times[0]
+        if facts.times is not None:
+            batch["times"] = facts.times.take(rows)
         if self._official:
             batch["official"] = np.ones(len(rows), bool)
         for side in self._sides:
             column = SIDES[side]
-            query, answers = (columns[TAIL - column], columns[RELATION], *times), columns[column]
-            known = batch[f"{side}_known"] = self._filter.answers(
-                data, column, *query, without=answers
-            )
+            query = columns[TAIL - column], columns[RELATION], batch.get("times")
+            answers = columns[column]
+            known = batch[f"{side}_known"] = self._filter.answers(data, column, *query, answers)
             if self._sampled:
                 keys, sizes = 2 * rows + (column == TAIL), (len(data.entities), self._sampled)
                 batch[f"{side}_candidates"] = draw_rivals(self.seed, keys, answers, known, *sizes)

@@ -1,101 +1,24 @@
 """Ranks the true answers of link prediction queries, and averages the ranks."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, cast
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from torchkg_data._io.opening import PathLike
 from torchkg_data._runtime.arguments import choice, flag, integer
-from torchkg_data._runtime.progress import progress_bar
 from torchkg_data._runtime.ranks import from_every_rank
 from torchkg_data._runtime.threads import thread_count
 from torchkg_data.kg.evaluation._counting import count_scores
-from torchkg_data.kg.evaluation.queries import LinkPredictionDataset, ListedQueries
-from torchkg_data.kg.evaluation.scoring import Score, checked_scores, keyword_of
+from torchkg_data.kg.evaluation.options import Ties
+from torchkg_data.kg.evaluation.scoring import checked_scores
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
 from torchkg_data.kg.index.answer_table import SIDES, Side
-from torchkg_data.kg.triples import RELATION, TAIL
+from torchkg_data.kg.triples import RELATION
 from torchkg_data.vocabulary import Vocabulary, first_repeat
 
-Ties = Literal["realistic", "optimistic", "pessimistic"]
-
 _SHARE_OF_TIES = {"realistic": 0.5, "optimistic": 0.0, "pessimistic": 1.0}
-
-
-def evaluate_link_prediction(
-    score: Score,
-    kg: KnowledgeGraph,
-    split: Any = "test",
-    *,
-    ks: Sequence[int] = (1, 3, 10),
-    side: Literal["head", "tail", "both"] | None = None,
-    ties: Ties = "realistic",
-    device: torch.device | str | None = None,
-    batch_size: int | None = None,
-    filtered: bool = True,
-    filter_by: Any = None,
-    pools: PathLike | None = None,
-    candidates: Mapping[str, Any] | str | int | None = None,
-    seed: int = 0,
-    by_side: bool = False,
-    by_relation: bool | Literal["label"] = False,
-    all_ranks: bool = True,
-    progress: bool = True,
-) -> dict[str, float]:
-    """Return `mrr`, `mean_rank` and each `hits@k`, over the heads and tails of a split.
-
-    Args:
-        score: Maps (entities [B], relations [B], the side to predict) to scores [B, num_entities],
-            where higher is better. It runs without gradients. On a graph with times, it also gets
-            the keyword `times` [B]. If it has a parameter `candidates` and that option is given, it
-            gets ids [B, 1 + C], with the true answer first, and returns the scores of only those.
-        kg: The graph.
-        split: "train", "valid", "test", or ids [N, 3]. On a graph with times, ids are [N, 4].
-        ks: The values of k.
-        side: The end to predict, as in `LinkPredictionDataset`. By default it is both.
-        ties: How to rank the true answer among equal scores, as in `RankAccumulator`.
-        device: The device of the int64 ids that `score` gets. By default, it is the CPU.
-        batch_size: The number of queries in one call. By default, a call has about 2**20 scores.
-        filtered: Leave the other true answers of all splits out of each ranking.
-        filter_by: The facts to leave out instead, as in `LinkPredictionDataset`.
-        pools: Rank only within a type or a relation's pool, as in `LinkPredictionDataset`.
-        candidates: Rank only against fixed lists, or against this many drawn entities, as in
-            `LinkPredictionDataset`.
-        seed: Fixes the candidates that are drawn.
-        by_side: Add figures such as "head/mrr".
-        by_relation: Add figures such as "relation/3/mrr", as in `RankAccumulator.compute`.
-        all_ranks: Share the work among a process group. Every rank must then make the call.
-        progress: Show a progress bar if the work takes a while.
-
-    Examples:
-        >>> kg = KnowledgeGraph([[0, 0, 1]], test=[[2, 0, 3]])
-        >>> evaluate_link_prediction(lambda e, r, side: torch.zeros(len(e), 4), kg)["mean_rank"]
-        2.5
-    """
-    ranks = RankAccumulator(kg, ks=ks, ties=ties)
-    by_side = flag("by_side", by_side)
-    relation_prefixes(by_relation, kg.relations)  # A wrong value is refused before the work.
-    rank, world_size = (None, None) if flag("all_ranks", all_ranks) else (0, 1)
-    listed = candidates is not None and keyword_of(score, "candidates")
-    dataset = (ListedQueries if listed else LinkPredictionDataset)(
-        kg,
-        split,
-        batch_size,
-        side=side,
-        seed=seed,
-        filtered=filtered,
-        filter_by=filter_by,
-        pools=pools,
-        candidates=candidates,
-        rank=rank,
-        world_size=world_size,
-        progress=progress,
-    )
-    rank_queries(score, dataset, ranks, device, progress)
-    return ranks.compute(by_side=by_side, by_relation=by_relation, all_ranks=all_ranks)
 
 
 class RankAccumulator:
@@ -225,31 +148,6 @@ def relation_prefixes(by_relation: Any, relations: Vocabulary) -> Callable[[int]
     if (label := first_repeat(relations)) is not None:
         raise ValueError(f"two relations have the label {label!r}, so pass by_relation=True")
     return lambda id: f"relation/{relations.label(id)}/"
-
-
-def rank_queries(
-    score: Score,
-    dataset: LinkPredictionDataset,
-    ranks: RankAccumulator,
-    device: Any,
-    progress: bool,
-) -> None:
-    """Score each side of every batch, and give the scores to the accumulator."""
-    listed = isinstance(dataset, ListedQueries)
-    with torch.no_grad(), progress_bar("ranking", len(dataset), show=progress, unit="batch") as bar:
-        for batch in cast(Iterable[Any], dataset):
-            triples = batch["triples"]
-            for side, column in SIDES.items():
-                if f"{side}_known" not in batch:
-                    continue
-                asked = (triples[:, given] for given in (TAIL - column, RELATION))
-                entities, relations = (ids.to(device, copy=True).contiguous() for ids in asked)
-                more = {"times": batch["times"].to(device, copy=True)} if "times" in batch else {}
-                if listed:
-                    lists = [triples[:, column, None], batch[f"{side}_candidates"]]
-                    more["candidates"] = torch.cat(lists, 1).to(device)
-                ranks.update(batch, side, score(entities, relations, side, **more), listed=listed)
-            bar.update()
 
 
 def _count_natively(scores: Tensor, truths: Tensor, rows: Any, known: Any) -> Any:

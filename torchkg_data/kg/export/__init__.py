@@ -9,6 +9,7 @@ from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.export import delimited, openke, parquet, saved
 from torchkg_data.kg.export.dropping import dropping
 from torchkg_data.kg.ingest.readers import FORMATS, TABLE_FORMATS
+from torchkg_data.kg.inverses import in_halves
 
 # A writer takes the graph, the path, and whether to show progress.
 WRITERS: dict[str, Callable[[GraphData, str, bool], None]] = {
@@ -25,7 +26,9 @@ def write(
 ) -> GraphData:
     """Write the graph without the parts in `drop`, and return what was written."""
     writer = WRITERS[checked_format(path, format)]
-    with dropping(data, drop) as rest:
+    if not len(data.train):
+        raise ValueError(f"the graph has no training triples, so {path} could not be loaded")
+    with dropping(data if format == "saved" else in_halves(data), drop) as rest:
         writer(rest, path, progress)
     return rest
 

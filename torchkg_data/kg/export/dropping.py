@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -63,13 +62,15 @@ def dropping(data: GraphData, drop: Any) -> Iterator[GraphData]:
     given = [drop] if isinstance(drop, (str, int)) else drop or ()
     names = [choice("a name in drop", str(own), (*PARTS, *data.extra["train"])) for own in given]
     try:
-        yield _without(data, names)
+        yield without(data, names)
     except NoPlaceError as error:
         leave_out = Advice("To leave that out, pass {}", drop=[*names, *error.parts])
-        raise DataError(error.problem, *error.advice, leave_out) from None
+        timeless = [Advice("For a graph without its times, call kg.without_times()")]
+        advice = [*error.advice, *timeless * (TIME in error.parts), leave_out]
+        raise DataError(error.problem, *advice) from None
 
 
-def _without(data: GraphData, drop: Sequence[str]) -> GraphData:
+def without(data: GraphData, drop: Sequence[str]) -> GraphData:
     """Return the graph without the named parts. No id changes."""
     if not drop:
         return data
@@ -90,8 +91,9 @@ def _without(data: GraphData, drop: Sequence[str]) -> GraphData:
     elif data.extra["train"] and not true["train"].extra:
         true["train"] = _distinct(true["train"])
     none = narrowed(data.facts().take(np.empty(0, np.int64)))
-    return replace(data, times=None if is_timeless else data.times).with_facts(
+    return data.with_facts(
         {split: true.get(split, none) for split in SPLITS},
+        times=None if is_timeless else data.times,
         negatives=false,
         candidates={s: c for s, c in data.candidates.items() if not {s, "candidates"} & {*drop}},
         types=None if "types" in drop else data.types,

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -87,5 +88,18 @@ def write_tables(
         files[name] = TextFile(ids_and_labels(getattr(data, kind)))
     files |= {name + suffix: file_of(columns_of(data, facts)) for name, facts in tables.items()}
     if data.has_columns or data.negatives:  # With this file, a triple may be true and false too.
-        files[MANIFEST] = TextFile([], first_line=json.dumps(options))
+        listed = options | _unused_times(data, tables.values())
+        files[MANIFEST] = TextFile([], first_line=json.dumps(listed))
     return write_folder(path, files, progress)
+
+
+def _unused_times(data: GraphData, tables: Iterable[Facts]) -> dict[str, list[Any]]:
+    """List the times that no row has, without which the later times would get other ids."""
+    if data.times is None:
+        return {}
+    is_unused = np.ones(len(data.times), bool)
+    for facts in tables:
+        is_unused[facts.times] = False
+    times = data.times[is_unused]
+    values = times.astype(str) if times.dtype.kind == "M" else times
+    return {"unused_times": values.tolist()} if len(times) else {}

@@ -45,14 +45,6 @@ def ids_below(name: str, given: Any, count: int) -> Int64s:
     return np.ascontiguousarray(ids, np.int64)
 
 
-def time_ids(data: GraphData, given: Any) -> Int64s:
-    if data.times is None:
-        raise ValueError("times were given, but the graph has none. Load it with the option time")
-    if as_array(given).dtype.kind in "MOU":
-        raise TypeError("times must be positions in kg.times, which np.searchsorted can find")
-    return ids_below("times", given, len(data.times))
-
-
 def same_length(**lists: Int64s) -> list[Int64s]:
     """Repeat any single id, so that one relation or one time can serve every query."""
     lengths = {name: len(ids) for name, ids in lists.items()}
@@ -70,10 +62,17 @@ def split_names(name: str, given: Any) -> list[str] | None:
     return [choice(name, n, SPLITS) for n in (sorted(names) if isinstance(names, set) else names)]
 
 
+def splits_named(given: Any) -> list[str]:
+    if (names := split_names("splits", given)) is None:
+        raise TypeError(f"splits must name splits, as ('train', 'valid') does, not {given!r:.60}")
+    return names
+
+
 def checked_split(data: GraphData, split: Any) -> str:
     name: str = choice("split", split, SPLITS)
     if not len(data.splits[name]):
-        raise ValueError(f"the graph's {name} split is empty: hold some out with kg.split()")
+        advice = ": hold some out with kg.split()" * (name != "train")
+        raise ValueError(f"the graph's {name} split is empty{advice}")
     return name
 
 

@@ -7,13 +7,16 @@ from typing_extensions import Unpack
 
 from torchkg_data._io.opening import PathLike, location
 from torchkg_data._migrations import graph_state
-from torchkg_data._runtime.arguments import choice, flag, seed_value
+from torchkg_data._runtime.arguments import choice, flag, integer, seed_value
 from torchkg_data._runtime.options import unpacks_options
 from torchkg_data._runtime.progress import progress_bar
 from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg import export, inverses
+from torchkg_data.kg.columns import TIME
 from torchkg_data.kg.data import GraphData
-from torchkg_data.kg.graph import mirror_leaks, splitting
+from torchkg_data.kg.export.dropping import without
+from torchkg_data.kg.graph import mirror_leaks, past, reshaping, splitting, timing
+from torchkg_data.kg.graph.dates import one_time
 from torchkg_data.kg.graph.view import GraphView
 from torchkg_data.kg.ingest import pipeline
 from torchkg_data.kg.ingest.options import FileOptions, LabelOptions, LoadOptions, checked_options
@@ -156,7 +159,8 @@ class KnowledgeGraph(GraphView):
         Args:
             rows: A table in memory or the path of one, laid out as the graph's own table was, or as
                 `to_arrow` lays it out.
-            split: The split at whose end the rows go.
+            split: The split at whose end the rows go. If the splits follow one another in time,
+                rows that would make them overlap are refused.
             keep_pairs: By default, a row whose mirror is in another split is refused, unless the
                 splits part their mirrors already. True refuses a row whose two entities are joined
                 in another split, and False refuses neither.
@@ -174,6 +178,7 @@ class KnowledgeGraph(GraphView):
         keep_pairs = None if keep_pairs is None else flag("keep_pairs", keep_pairs)
         move_times = flag("move_times", move_times)
         grown = pipeline.extend(self._data.checked(), rows, split, options, move_times, work)
+        timing.refuse_new_overlap(self._data, grown)
         for name in SPLITS if keep_pairs is not False else ():
             # A column of splits may have sent rows elsewhere.
             if name == split or len(grown.splits[name]) > len(self._data.splits[name]):
@@ -186,6 +191,7 @@ class KnowledgeGraph(GraphView):
         test: float = 0.1,
         *,
         by: Literal["time"] | None = None,
+        at: tuple[Any, Any] | None = None,
         relations: Any = None,
         keep_pairs: bool | None = None,
         seed: int = 0,
@@ -198,6 +204,8 @@ class KnowledgeGraph(GraphView):
             test: The share or number to hold out for testing.
             by: "time" holds out the latest facts, with those of test last. It never cuts within one
                 time, and an entity that is new at a held-out time is then not in train.
+            at: The first time of valid and the first of test, in place of the shares. They are
+                values as in the file, and not positions. None leaves that split out.
             relations: Hold out only triples of these relations, by label or by id. A share is then
                 of their triples, and of any mirrors that go with them.
             keep_pairs: By default, a triple stays in one split with its mirror: its reverse under a
@@ -206,14 +214,58 @@ class KnowledgeGraph(GraphView):
             seed: The seed that decides which triples are held out.
             progress: Whether slow work shows a progress bar.
         """
-        by_time = choice("by", by, ("time", None)) == "time"
+        by_time = choice("by", by, ("time", None)) == "time" or at is not None
+        if at is not None and (valid, test) != (0.1, 0.1):
+            raise ValueError("give the shares valid and test, or the times in at, but not both")
         keep_pairs = None if keep_pairs is None else flag("keep_pairs", keep_pairs)
         _refuse_added_inverses(self._data.checked(), keep_pairs, by_time)
         options = splitting.SplitOptions(
-            valid, test, seed_value(seed), by_time, relations, keep_pairs
+            valid, test, seed_value(seed), by_time, at, relations, keep_pairs
         )
         with progress_bar("splitting", splitting.STAGES, show=progress, unit="stage") as bar:
             return graph_of(splitting.split(self._data.checked(), options, bar))
+
+    def merged(self) -> "KnowledgeGraph":
+        """Return a graph that has every split as train, so that it can be split anew.
+
+        A row that repeats an earlier one in every column is dropped. False triples go to train too,
+        and official candidates are left out.
+        """
+        return graph_of(reshaping.merged(self._data.checked()))
+
+    def select(self, mask: Any) -> "KnowledgeGraph":
+        """Return a graph with only some rows of train. No id changes, and valid and test stay.
+
+        Args:
+            mask: A bool for each row of train, or the numbers of the rows.
+        """
+        return graph_of(reshaping.selected(self._data.checked(), mask))
+
+    def without_times(self) -> "KnowledgeGraph":
+        """Return a graph in which each triple has one row: its first, in its earliest split."""
+        return graph_of(without(self._data.checked(), [TIME] * (self.times is not None)))
+
+    def before(
+        self, time: Any, window: int | None = None, splits: str | Sequence[str] = ("train",)
+    ) -> "KnowledgeGraph":
+        """Return the graph as it was known before a time, with the same ids and `times`.
+
+        Its train has the earlier facts in the order of time, and it has no valid and no test. It
+        shares this graph's indexes, so making it costs nothing.
+
+        Args:
+            time: A date, or a position in `times`. The position `len(times)` is after every fact.
+            window: Keep only the facts of this many of the latest `times` before it.
+            splits: The splits whose facts count. Those of valid and test follow those of train.
+
+        Examples:
+            >>> visits = [("a", "visits", "b", "2014-05-01"), ("a", "visits", "c", "2014-06-01")]
+            >>> KnowledgeGraph.from_labelled(visits, time=3).before("2014-06-01").train.tolist()
+            [[0, 0, 1]]
+        """
+        whole = past.past_of(self._data, "before", splits)
+        window = None if window is None else integer("window", window, 1)
+        return graph_of(past.PastData(whole.before(one_time(self._data, "time", time), window)))
 
     def with_inverses(self) -> "KnowledgeGraph":
         """Return a graph that adds (t, r + num_relations, h) for each training triple (h, r, t)."""

@@ -1,4 +1,4 @@
-"""Samples the edges of train that lead to some seed entities."""
+"""Samples the edges of train, or of a past, that lead to some seed entities."""
 
 import contextlib
 from typing import Any
@@ -9,7 +9,7 @@ import torch
 from torchkg_data._runtime.arguments import integer
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.index._subgraph import SubgraphSampler
-from torchkg_data.kg.index.adjacency import reporting_damage
+from torchkg_data.kg.index.adjacency import MessageGraph, reporting_damage
 from torchkg_data.kg.index.answer_table import Int64s
 from torchkg_data.kg.triples import HEAD, TAIL
 from torchkg_data.loading.transport.lending import allocator
@@ -23,16 +23,21 @@ def checked_fanouts(fanouts: Any) -> list[int]:
     return [integer("a fanout", fanout, -1) for fanout in fanouts]
 
 
+def whole_train(data: GraphData, inverses: bool, *, progress: bool = True) -> MessageGraph:
+    lists = [data.adjacency("train", owner, progress=progress) for owner in (TAIL, HEAD)]
+    return MessageGraph(*data.sizes, inverses, lists)
+
+
 class Neighbourhoods:
     """Holds the settings of a subgraph, and lends each caller a native sampler's memory."""
 
-    def __init__(self, fanouts: list[int], inverses: bool, whole_pairs: bool = False) -> None:
-        self._fanouts, self._inverses, self._whole_pairs = fanouts, inverses, whole_pairs
+    def __init__(self, fanouts: list[int], whole_pairs: bool = False) -> None:
+        self._fanouts, self._whole_pairs = fanouts, whole_pairs
         self._idle: list[SubgraphSampler] = []  # Popping from a list is atomic between threads.
 
     def sample(
         self,
-        data: GraphData,
+        graph: MessageGraph,
         seeds: Int64s,
         key: tuple[int, int, int],
         threads: int,
@@ -43,12 +48,9 @@ class Neighbourhoods:
         sampler = SubgraphSampler()
         with contextlib.suppress(IndexError):
             sampler = self._idle.pop()
-        lists = data.adjacency("train", HEAD), data.adjacency("train", TAIL)
-        graph, hiding = (*lists, len(data.relations), self._inverses), (hidden, times)
+        hiding = (hidden, times, self._whole_pairs)
         with reporting_damage():
-            arrays = sampler.sample(
-                *graph, seeds, self._fanouts, key, *hiding, self._whole_pairs, threads, allocator()
-            )
+            arrays = sampler.sample(graph, seeds, self._fanouts, key, *hiding, threads, allocator())
         self._idle.append(sampler)
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
 

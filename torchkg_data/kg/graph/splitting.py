@@ -1,5 +1,6 @@
 """Holds out training triples for validation and testing."""
 
+import itertools
 import numbers
 from dataclasses import dataclass
 from typing import Any
@@ -13,12 +14,15 @@ from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.facts import Facts, pair_ids
 from torchkg_data.kg.graph._cover import greedy_cover
+from torchkg_data.kg.graph.dates import by_value, times_of
+from torchkg_data.kg.graph.given import as_array
 from torchkg_data.kg.graph.mirrors import Mirrors, mirrors_of
 from torchkg_data.kg.index.answer_index import mark_repeats
 from torchkg_data.kg.triples import HEAD, RELATION, TAIL
 from torchkg_data.loading._order import derived_seed, shuffled_rows
 
 STAGES = 3
+_ANEW = "call kg.merged() first, to split all facts anew"
 _TOGETHER = {
     True: ", and each pair in one split",
     None: ", and all rows of a fact and of its mirror in one split",
@@ -37,11 +41,49 @@ class SplitOptions:
     test: float
     seed: int
     by_time: bool
+    at: Any
     relations: Any
     keep_pairs: bool | None
 
 
 def split(data: GraphData, options: SplitOptions, bar: ProgressBar) -> GraphData:
+    if options.by_time:
+        times_of(data, "by='time'")
+        if options.relations is not None or options.keep_pairs:
+            raise ValueError(
+                "by='time' holds out every fact after some time, so it cannot be combined with "
+                "relations or keep_pairs"
+            )
+    held_out = _by_shares(data, options, bar) if options.at is None else _at(data, options.at)
+    train, stays = data.facts(), np.ones(len(data.train), bool)
+    for rows in held_out.values():
+        stays[rows] = False
+    parts = {name: train.take(np.sort(rows)) for name, rows in held_out.items()}
+    bar.update()
+    return data.with_facts(parts | {"train": train.take(stays)})
+
+
+def _at(data: GraphData, at: Any) -> dict[str, Rows]:
+    if isinstance(at, str) or np.ndim(at) != 1 or len(at) != 2 or at[0] is at[1] is None:
+        raise ValueError(f"at must be (the first time of valid, that of test), not {at!r:.60}")
+    if filled := [name for name in ("valid", "test") if len(data.splits[name])]:
+        raise ValueError(f"the graph has {filled[0]} triples already: {_ANEW}")
+    times, values = data.time_ids["train"], times_of(data, "at")
+    firsts = {name: own for name, own in zip(("valid", "test"), at, strict=True) if own is not None}
+    texts = np.array([str(as_array(own)[()]) for own in firsts.values()])
+    cuts = [0, *by_value(data, "at", texts).positions.tolist(), len(values)]
+    found = {}
+    for name, (first, end) in zip(["train", *firsts], itertools.pairwise(cuts), strict=True):
+        found[name] = np.flatnonzero((times >= first) & (times < end))
+        if not len(found[name]):
+            raise ValueError(
+                f"at={tuple(at)} leaves {name} without facts. It takes ascending times as the file "
+                f"has them, which run from {values[times.min()]} to {values[times.max()]}"
+            )
+    return {name: found[name] for name in firsts}
+
+
+def _by_shares(data: GraphData, options: SplitOptions, bar: ProgressBar) -> dict[str, Rows]:
     may_leave, groups = _of_relations(data, options.relations), None
     # The rows of a fact and of its mirrors share their time, so a cut between times parts none.
     if not options.by_time and (not options.keep_pairs or options.relations is not None):
@@ -54,18 +96,12 @@ def split(data: GraphData, options: SplitOptions, bar: ProgressBar) -> GraphData
     counts = {name: _count(name, share, int(may_leave.sum())) for name, share in shares.items()}
     for name, count in counts.items():
         if count and len(data.splits[name]):
-            raise ValueError(f"the graph has {name} triples already: pass {name}=0 to keep them")
+            problem = f"the graph has {name} triples already: pass {name}=0 to keep them"
+            raise ValueError(f"{problem}, or {_ANEW}")
     counts = {name: count for name, count in counts.items() if count}
     if options.by_time:
-        held_out = _latest(data, counts, options)
-    else:
-        held_out = _at_random(data, may_leave, groups, counts, options, bar)
-    train, stays = data.facts(), np.ones(len(data.train), bool)
-    for rows in held_out.values():
-        stays[rows] = False
-    parts = {name: train.take(np.sort(rows)) for name, rows in held_out.items()}
-    bar.update()
-    return data.with_facts(parts | {"train": train.take(stays)})
+        return _latest(data.time_ids["train"], counts)
+    return _at_random(data, may_leave, groups, counts, options, bar)
 
 
 def _groups(train: Facts, mirrors: Mirrors | None) -> Groups | None:
@@ -97,15 +133,8 @@ def _of_relations(data: GraphData, relations: Any) -> NDArray[np.bool_]:
     return marked
 
 
-def _latest(data: GraphData, counts: dict[str, int], options: SplitOptions) -> dict[str, Rows]:
+def _latest(times: Rows, counts: dict[str, int]) -> dict[str, Rows]:
     """Cut between two times, as near to each count as that allows. The latest facts go to test."""
-    if (times := data.facts().times) is None:
-        raise ValueError("by='time' needs a graph with times. Load it with the option time")
-    if options.relations is not None or options.keep_pairs:
-        raise ValueError(
-            "by='time' holds out every fact after some time, so it cannot be combined with "
-            "relations or keep_pairs"
-        )
     sizes = np.bincount(times)
     sizes = sizes[sizes > 0][::-1]
     if len(sizes) <= len(counts) or sum(counts.values()) >= len(times):

@@ -1,7 +1,6 @@
 """All that can be read from a graph: its ids, labels, columns, edges and figures."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -16,14 +15,13 @@ from torchkg_data.kg.batches import Subgraph
 from torchkg_data.kg.columns import TIME
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.export.columns import columns_of, values_of
-from torchkg_data.kg.graph import lookups, plots, summary
-from torchkg_data.kg.graph.given import ids_below, like
-from torchkg_data.kg.graph.neighbourhoods import Neighbourhoods, checked_fanouts
+from torchkg_data.kg.graph import lookups, past, plots, summary
+from torchkg_data.kg.graph.given import checked_split, ids_below, like
+from torchkg_data.kg.graph.neighbourhoods import Neighbourhoods, checked_fanouts, whole_train
 from torchkg_data.kg.index.answer_table import Side
 from torchkg_data.kg.ingest import pipeline
 from torchkg_data.kg.ingest.options import FileOptions
 from torchkg_data.kg.ingest.workspace.memory import MemoryWorkspace
-from torchkg_data.kg.inverses import came_from_with_inverses
 from torchkg_data.kg.triples import SPLITS, Triples, read_only
 from torchkg_data.vocabulary import Vocabulary
 
@@ -149,8 +147,8 @@ class GraphView:
             triples: Ids [..., 3]. A tensor gives a bool tensor [...] on its device, and anything
                 else gives an array.
             splits: Any of "train", "valid" and "test".
-            times: On a graph with times, positions in `times` for the first axes of `triples`. A
-                fourth column of `triples` serves too. Without them, a fact at any time counts.
+            times: On a graph with times, dates or positions in `times`, for the first axes of
+                `triples`. A fourth column serves too. Without them, a fact at any time counts.
 
         Examples:
             >>> from torchkg_data import KnowledgeGraph
@@ -176,7 +174,7 @@ class GraphView:
             relations: The relation of each query, or one relation for all.
             side: The end that is asked for: "head" or "tail".
             splits: Any of "train", "valid" and "test".
-            times: On a graph with times, positions in `times`. Without them, any time counts.
+            times: On a graph with times, dates or positions in `times`. By default, any counts.
 
         Examples:
             >>> from torchkg_data import KnowledgeGraph
@@ -184,6 +182,38 @@ class GraphView:
             [[1, 1], [1, 2]]
         """
         return like(entities, lookups.answers(self._data, entities, relations, side, splits, times))
+
+    def history(
+        self,
+        entities: Any,
+        relations: Any,
+        side: Side,
+        before: Any,
+        last: int | None = None,
+        splits: str | Sequence[str] = ("train",),
+    ) -> Any:
+        """Return [4, M]: (row, relation, answer, time) for each earlier fact of each query.
+
+        The rows ascend, and the latest facts of a row come first.
+
+        Args:
+            entities: The id that each query gives. A tensor gives a tensor on its device, and
+                anything else gives an array.
+            relations: The relation of each query, one relation for all, or None for every relation.
+            side: The end that is asked for: "head" or "tail".
+            before: The time of each query, or one for all: a date, or a position in `times`.
+            last: The most facts that a query gets. Of one time's facts, the later rows count first.
+            splits: Any of "train", "valid" and "test".
+
+        Examples:
+            >>> from torchkg_data import KnowledgeGraph
+            >>> visits = [("a", "visits", "b", "2014-05-01"), ("a", "visits", "c", "2014-06-01")]
+            >>> kg = KnowledgeGraph.from_labelled(visits, time=3)
+            >>> kg.history(0, 0, "tail", before="2014-07-01").T.tolist()
+            [[0, 0, 2, 1], [0, 0, 1, 0]]
+        """
+        found = past.history(self._data, entities, relations, side, before, last, splits)
+        return like(entities, found)
 
     def edges(self, inverses: bool | None = None) -> tuple[Tensor, Tensor]:
         """Return train as new int64 tensors: `edge_index` [2, E] and `edge_type` [E].
@@ -194,7 +224,7 @@ class GraphView:
             inverses: Add edge N + i, which leads back and has the type r + `num_relations`. By
                 default they are added unless the graph comes from `with_inverses`.
         """
-        return lookups.edges(self._data, self._adds_inverses(inverses))
+        return lookups.edges(self._data, lookups.adds_inverses(self._data, inverses))
 
     def edges_between(self, heads: Any, tails: Any, inverses: bool | None = None) -> Any:
         """Return the ascending positions in `edges()` of all edges that join a pair, either way.
@@ -210,7 +240,7 @@ class GraphView:
             >>> KnowledgeGraph([[0, 0, 1], [1, 0, 2], [1, 1, 0]]).edges_between([0], [1]).tolist()
             [0, 2, 3, 5]
         """
-        inverses = self._adds_inverses(inverses)
+        inverses = lookups.adds_inverses(self._data, inverses)
         return like(heads, lookups.edges_between(self._data, heads, tails, inverses))
 
     def subgraph(
@@ -218,7 +248,8 @@ class GraphView:
     ) -> Subgraph:
         """Sample the edges of train that lead to some entities, hop by hop.
 
-        Each entity is expanded once, in the hop after it is reached, so each edge comes once.
+        Each entity is expanded once, in the hop after it is reached, so each edge comes once. A
+        graph from `before` adds `edge_times`.
 
         Args:
             seeds: The ids of the entities. They come first in `entity_ids`, in this order and
@@ -236,9 +267,19 @@ class GraphView:
             ([2, 1, 0], [[1, 2], [0, 1]])
         """
         data, key = self._data, (seed_value(seed), 0, 0)
-        sampler = Neighbourhoods(checked_fanouts(fanouts), self._adds_inverses(inverses))
+        sampler, inverses = (
+            Neighbourhoods(checked_fanouts(fanouts)),
+            lookups.adds_inverses(data, inverses),
+        )
         seeds = ids_below("seeds", seeds, self.num_entities)
-        return cast(Subgraph, sampler.sample(data, seeds, key, thread_count()))
+        if not isinstance(data, past.PastData):
+            return cast(
+                Subgraph, sampler.sample(whole_train(data, inverses), seeds, key, thread_count())
+            )
+        found = sampler.sample(data.past.message_graph(inverses), seeds, key, thread_count())
+        ids, times = found["edge_ids"].numpy(), found["edge_times"].numpy()
+        ids[:] = data.past.edge_positions(ids, times, inverses)
+        return cast(Subgraph, found)
 
     def to_arrow(self, split: str = "train") -> Any:
         """Return a split as an Arrow table of labels.
@@ -269,6 +310,7 @@ class GraphView:
         Args:
             progress: Whether slow indexing shows a progress bar.
         """
+        checked_split(self._data, "train")
         return Summary(summary.summarise(self._data, progress))
 
     def plot_degrees(self, ax: Any = None) -> Any:
@@ -288,13 +330,6 @@ class GraphView:
         """
         return plots.plot_relations(self._data.checked(), ax, integer("most", most, 1))
 
-    @cached_property
-    def _has_added_inverses(self) -> bool:
-        return came_from_with_inverses(self._data)
-
-    def _adds_inverses(self, inverses: bool | None) -> bool:
-        return lookups.adds_inverses(self._data, inverses, self._has_added_inverses)
-
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}={len(rows):,}" for name, rows in self._data.splits.items())
         duplicates = f", duplicates={self.num_duplicates:,}" if self.num_duplicates else ""
@@ -303,5 +338,5 @@ class GraphView:
             f"{sizes}{duplicates})"
         )
 
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
+    def _repr_html_(self) -> str | None:
+        return self.summary()._repr_html_() if len(self.train) else None

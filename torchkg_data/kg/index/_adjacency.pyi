@@ -5,8 +5,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 _Words = NDArray[np.uint32]
-_Lists = tuple[_Words, _Words, NDArray[np.int64] | None, _Words | None]  # An Adjacency
 _Ids = NDArray[np.int64]
+_Lists = tuple[_Words, _Words, _Ids | None, _Words | None, tuple[int, int] | None]  # An Adjacency
+_Timeline = tuple[_Words, _Words, _Words, _Words | None]
 
 def place_edges(
     triples: NDArray[np.int32],
@@ -18,6 +19,17 @@ def place_edges(
     threads: int,
 ) -> None: ...
 def sort_lists(lists: _Lists, first: int, end: int, threads: int) -> None: ...
+def date_lists(lists: _Lists, edges: _Words, first: int, end: int, threads: int) -> None: ...
+def list_by_relation(timeline: _Timeline, first: int, end: int, threads: int) -> None: ...
+def history(
+    timelines: Sequence[_Timeline],
+    entities: _Ids,
+    relations: _Ids | None,
+    before: _Ids,
+    during: tuple[int, int],
+    last: int,
+    threads: int,
+) -> _Ids: ...
 def contains(
     by_head: Sequence[_Lists],
     relations: int,

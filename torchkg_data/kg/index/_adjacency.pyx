@@ -1,4 +1,4 @@
-"""Builds and searches the adjacency lists of kg/index/adjacency.py. An id out of range raises an IndexError."""
+"""Builds and searches the lists of kg/index/adjacency.py. An id out of range raises an IndexError."""
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
@@ -13,6 +13,21 @@ cdef extern from "kg/index/adjacency_builder.hpp" namespace "tkd" nogil:
         const uint32_t*, uint32_t, uint32_t, uint32_t, uint32_t*, uint32_t, Edge*, uint32_t, Parallel
     ) except +
     void native_sort "tkd::sort_lists"(const Adjacency&, Edge*, uint32_t, uint32_t, Parallel) except +
+    void native_date "tkd::date_lists"(const Adjacency&, DatedEdge*, uint32_t, uint32_t, Parallel) except +
+    void native_list "tkd::list_by_relation"(const Timeline&, uint32_t*, uint32_t, uint32_t, Parallel) except +
+
+
+cdef extern from "kg/index/history.hpp" namespace "tkd" nogil:
+    ctypedef struct HistoryQueries:
+        const int64_t* entities
+        const int64_t* relations
+        const int64_t* before
+        uint64_t size, last
+        uint32_t since, until
+
+    cdef cppclass History:
+        uint64_t find(const vector[Timeline]&, const HistoryQueries&, Parallel) except +
+        void store(int64_t*, Parallel) except +
 
 
 cdef extern from "kg/index/lookups.hpp" namespace "tkd" nogil:
@@ -31,19 +46,35 @@ cdef extern from "kg/index/lookups.hpp" namespace "tkd" nogil:
     ) except +
 
 
-cdef Adjacency native_lists(lists) except *:
-    cdef const uint32_t[::1] offsets = lists.offsets
-    cdef const uint32_t[:, ::1] edges = lists.edges
-    if not 1 < offsets.shape[0] <= 2**31 or edges.shape[1] != 3 or not 0 < edges.shape[0] < 2**32:
+cdef void set_bounds(ListBounds& native, lists, Py_ssize_t size) except *:
+    cdef const uint32_t[::1] offsets = lists.offsets, owners = lists.owners
+    if not 1 < offsets.shape[0] <= 2**31 or not 0 < size < 2**32:
         raise ValueError("the adjacency lists have the wrong shape")
-    cdef const int64_t* times = values_of(lists.times, edges.shape[0])
-    cdef const uint32_t[::1] owners = lists.owners
     cdef uint32_t count = offsets.shape[0] - 1
-    if owners is None:
-        return Adjacency(&offsets[0], <const Edge*>&edges[0, 0], times, count, edges.shape[0], NULL, 0)
-    if owners.shape[0] != offsets.shape[0] or not 0 < owners[count] <= 0x7FFFFFFF:
-        raise ValueError("the owners do not fit the adjacency lists")
-    return Adjacency(&offsets[0], <const Edge*>&edges[0, 0], times, owners[count], edges.shape[0], &owners[0], count)
+    native.offsets, native.entities, native.size = &offsets[0], count, size
+    if owners is not None:
+        if owners.shape[0] != offsets.shape[0] or not 0 < owners[count] <= 0x7FFFFFFF:
+            raise ValueError("the owners do not fit the adjacency lists")
+        native.entities, native.owners, native.owner_count = owners[count], &owners[0], count
+
+
+cdef Adjacency native_lists(lists) except *:
+    cdef const uint32_t[:, ::1] edges = lists.edges
+    cdef Adjacency native
+    set_bounds(native, lists, edges.shape[0] * (edges.shape[1] == 3))
+    native.edges, native.times = <const Edge*>&edges[0, 0], values_of(lists.times, edges.shape[0])
+    if lists.during is not None:
+        native.since, native.until = lists.during
+    return native
+
+
+cdef Timeline native_timeline(lists) except *:
+    cdef const uint32_t[:, ::1] edges = lists.edges
+    cdef const uint32_t[::1] by_relation = lists.by_relation
+    cdef Timeline native
+    set_bounds(native, lists, edges.shape[0] * (edges.shape[1] == 4 and by_relation.shape[0] == edges.shape[0]))
+    native.edges, native.by_relation = <const DatedEdge*>&edges[0, 0], &by_relation[0]
+    return native
 
 
 cdef vector[Adjacency] each_native(list splits, bint needs_times) except *:
@@ -87,6 +118,48 @@ def sort_lists(lists, uint32_t first, uint32_t end, uint32_t threads):
         raise ValueError("there are no such entities")
     with nogil:
         native_sort(native, <Edge*>&edges[0, 0], first, end, parallel(threads))
+
+
+def date_lists(lists, uint32_t[:, ::1] edges not None, uint32_t first, uint32_t end, uint32_t threads):
+    """Fill the timelines of the entities `first` to `end - 1` from their lists, which need not be sorted."""
+    cdef Adjacency native = native_lists(lists)
+    if native.owners or not first <= end <= native.entities:
+        raise ValueError("there are no such entities")
+    if not native.times or edges.shape[0] != native.size or edges.shape[1] != 4:
+        raise ValueError("the timelines do not fit the lists")
+    with nogil:
+        native_date(native, <DatedEdge*>&edges[0, 0], first, end, parallel(threads))
+
+
+def list_by_relation(timeline, uint32_t first, uint32_t end, uint32_t threads):
+    """Fill `by_relation` for the entities `first` to `end - 1`."""
+    cdef Timeline native = native_timeline(timeline)
+    cdef uint32_t[::1] by_relation = timeline.by_relation
+    if native.owners or not first <= end <= native.entities:
+        raise ValueError("there are no such entities")
+    with nogil:
+        native_list(native, &by_relation[0], first, end, parallel(threads))
+
+
+def history(list timelines, entities not None, relations, before not None, during, uint64_t last, uint32_t threads):
+    """Return [4, M]: (i, relation, answer, time) for the `last` latest facts of query i, within `during`."""
+    cdef Py_ssize_t size = len(entities)
+    cdef vector[Timeline] parts
+    for lists in timelines:
+        parts.push_back(native_timeline(lists))
+    cdef HistoryQueries queries = HistoryQueries(
+        values_of(entities, size), values_of(relations, size), values_of(before, size), size, last, during[0], during[1]
+    )
+    cdef History native
+    cdef uint64_t count
+    with nogil:
+        count = native.find(parts, queries, parallel(threads))
+    facts = np.empty((4, count), np.int64)
+    cdef int64_t[:, ::1] out = facts
+    if count:
+        with nogil:
+            native.store(&out[0, 0], parallel(threads))
+    return facts
 
 
 def contains(list by_head, uint32_t relations, triples, times, uint32_t threads):

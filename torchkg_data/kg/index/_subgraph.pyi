@@ -4,7 +4,7 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
-from torchkg_data.kg.index.adjacency import Adjacency
+from torchkg_data.kg.index.adjacency import MessageGraph
 
 _Ids = NDArray[np.int64]
 
@@ -12,10 +12,7 @@ _Ids = NDArray[np.int64]
 class SubgraphSampler:
     def sample(
         self,
-        by_head: Adjacency,
-        by_tail: Adjacency,
-        relations: int,
-        inverses: bool,
+        message_graph: MessageGraph,
         seeds: _Ids,
         fanouts: Sequence[int],
         key: tuple[int, int, int],

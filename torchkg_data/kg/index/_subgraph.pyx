@@ -1,10 +1,10 @@
-"""Samples a subgraph from adjacency lists, without the GIL."""
+"""Samples a subgraph from adjacency lists or from timelines, without the GIL."""
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libcpp cimport bool as cpp_bool
 
 from torchkg_data._runtime._thread_pool cimport Parallel, parallel
-from torchkg_data.kg.index._adjacency cimport Adjacency, native_lists
+from torchkg_data.kg.index._adjacency cimport Adjacency, ListBounds, Timeline, native_lists, native_timeline
 
 import numpy as np
 
@@ -12,10 +12,12 @@ from torchkg_data._runtime._thread_pool import cpu_path
 
 
 cdef extern from "kg/subgraphs/subgraph_sampler.hpp" namespace "tkd" nogil:
-    ctypedef struct MessageGraph:
+    cdef cppclass MessageGraph:
+        uint32_t entities, relations, list_count, since, until
+        cpp_bool inverses, is_past
         Adjacency by_head, by_tail
-        uint32_t relations
-        cpp_bool inverses
+        Timeline timelines[4]
+        const ListBounds& lists(uint32_t)
 
     cdef cppclass NativeSampler "tkd::SubgraphSampler":
         void begin(const MessageGraph&, const int64_t*, uint64_t, uint64_t, uint64_t, uint64_t) except +
@@ -23,7 +25,26 @@ cdef extern from "kg/subgraphs/subgraph_sampler.hpp" namespace "tkd" nogil:
         void expand(uint64_t, int, Parallel) except +
         uint64_t nodes()
         uint64_t edges()
-        void store(int64_t*, int64_t*, int64_t*, int64_t*, int, Parallel) except +
+        void store(int64_t*, int64_t*, int, Parallel) except +
+
+
+cdef MessageGraph native_graph(given) except *:
+    cdef MessageGraph graph
+    cdef uint32_t at
+    graph.entities, graph.relations, graph.inverses = given.entities, given.relations, given.inverses
+    graph.is_past, graph.list_count = given.during is not None, len(given.lists)
+    if graph.list_count != 2 and not (graph.is_past and graph.list_count in (0, 4)):
+        raise ValueError("the lists must come in pairs")
+    if graph.is_past:
+        graph.since, graph.until = given.during
+        for at in range(graph.list_count):
+            graph.timelines[at] = native_timeline(given.lists[at])
+    else:
+        graph.by_tail, graph.by_head = native_lists(given.lists[0]), native_lists(given.lists[1])
+    for at in range(graph.list_count):
+        if graph.lists(at).entities != graph.entities:
+            raise ValueError("the lists are those of another graph")
+    return graph
 
 
 cdef class SubgraphSampler:
@@ -33,28 +54,26 @@ cdef class SubgraphSampler:
     cdef bint busy
 
     def sample(
-        self, by_head, by_tail, uint32_t relations, bint inverses, const int64_t[::1] seeds not None, fanouts,
-        key, const int64_t[:, ::1] hidden, const int64_t[::1] times, bint whole_pairs, uint32_t threads, allocator,
+        self, message_graph, const int64_t[::1] seeds not None, fanouts, key, const int64_t[:, ::1] hidden,
+        const int64_t[::1] times, bint whole_pairs, uint32_t threads, allocator,
     ):
         """Return the arrays of `KnowledgeGraph.subgraph`. `key` is a seed, an epoch and a position in that epoch.
 
-        `hidden` holds triples whose entities are positions in `seeds`. `allocator` stands in for `np.empty`.
+        `hidden` holds the facts that subgraphs/hiding.hpp describes. `allocator` stands in for `np.empty`.
         """
-        cdef MessageGraph graph = MessageGraph(native_lists(by_head), native_lists(by_tail), relations, inverses)
+        cdef MessageGraph graph = native_graph(message_graph)
         cdef Py_ssize_t rows = 0 if hidden is None else hidden.shape[0]
         cdef uint64_t fanout, seed, epoch, position
         cdef int path = cpu_path()
-        if graph.by_head.entities != graph.by_tail.entities:
-            raise ValueError("the lists are those of two graphs")
-        if rows and (hidden.shape[1] != 3 or (times is not None and times.shape[0] != rows)):
-            raise ValueError("the hidden facts must be triples [N, 3], with any times [N]")
+        if rows and (hidden.shape[1] != 3 + graph.is_past or (times is not None and times.shape[0] != rows)):
+            raise ValueError("the hidden facts must be [N, 3] with any times [N], or [N, 4] in a past")
         cdef const int64_t* first_seed = NULL
-        cdef const int64_t* triples = NULL
+        cdef const int64_t* facts = NULL
         cdef const int64_t* when = NULL
         if seeds.shape[0]:
             first_seed = &seeds[0]
         if rows:
-            triples = &hidden[0, 0]
+            facts = &hidden[0, 0]
         if rows and times is not None:
             when = &times[0]
         seed, epoch, position = key
@@ -64,29 +83,32 @@ cdef class SubgraphSampler:
         try:
             with nogil:
                 self.native.begin(graph, first_seed, seeds.shape[0], seed, epoch, position)
-                self.native.hide(triples, when, rows, whole_pairs, parallel(threads))
+                self.native.hide(facts, when, rows, whole_pairs, parallel(threads))
             for given in fanouts:
                 fanout = <uint64_t><int64_t>given  # This turns -1 into the largest number.
                 with nogil:
                     self.native.expand(fanout, path, parallel(threads))
-            return self.stored(path, threads, allocator)
+            return self.stored(graph.is_past, path, threads, allocator)
         finally:
             self.busy = False
 
-    cdef dict stored(self, int path, uint32_t threads, allocator):
-        cdef Py_ssize_t nodes = self.native.nodes(), edges = self.native.edges()
+    cdef dict stored(self, bint is_past, int path, uint32_t threads, allocator):
+        cdef Py_ssize_t nodes = self.native.nodes(), edges = self.native.edges(), end = (4 + is_past) * edges
         # The size is rounded up, so that the allocator can reuse the block of an earlier batch.
-        cdef Py_ssize_t size = 4 * edges + nodes + 1, step = 1 << max(0, int(size).bit_length() - 5)
+        cdef Py_ssize_t size = end + nodes + 1, step = 1 << max(0, int(size).bit_length() - 5)
         memory = allocator((size + step - 1) // step * step, np.dtype(np.int64))
         cdef int64_t[::1] view = memory
         if view.shape[0] < size:
             raise ValueError("the allocator has returned too little")
         cdef int64_t* out = &view[0]
         with nogil:
-            self.native.store(out + 4 * edges, out, out + 2 * edges, out + 3 * edges, path, parallel(threads))
-        return {
-            "entity_ids": memory[4 * edges : 4 * edges + nodes],
+            self.native.store(out + end, out, path, parallel(threads))
+        arrays = {
+            "entity_ids": memory[end : end + nodes],
             "edge_index": memory[: 2 * edges].reshape(2, edges),
             "edge_type": memory[2 * edges : 3 * edges],
             "edge_ids": memory[3 * edges : 4 * edges],
         }
+        if is_past:
+            arrays["edge_times"] = memory[4 * edges : end]
+        return arrays

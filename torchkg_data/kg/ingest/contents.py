@@ -57,6 +57,7 @@ class Contents:
     negatives: Sequence["Contents"] = ()  # Each has one table of false triples.
     start: GraphData | None = None  # The rows join this graph.
     may_move_times: bool = False  # That graph's times may get new ids.
+    unused_times: Any = None  # The graph has the times of this array too, although no row has.
     are_false: bool = False
     advice: Sequence[Advice] = ()  # Any fault in the tables ends with this.
     folder: Folder | None = None

@@ -88,7 +88,7 @@ def _without_leaks(
                 Advice("To leave such facts in the split that has them, pass {}", repeats="first"),
             )
         kept[split], dropped = facts.take(~leaks), dropped + int(leaks.sum())
-    return replace(old, duplicates=old.duplicates + dropped), new.with_facts(kept)
+    return old.with_facts({}, duplicates=old.duplicates + dropped), new.with_facts(kept)
 
 
 def _with_inverses_in_step(old: GraphData, new: GraphData, name: str) -> GraphData:

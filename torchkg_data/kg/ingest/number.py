@@ -37,7 +37,9 @@ def number(rows: Rows, contents: Contents) -> Draft:
         vocabularies, were_ids, contents = _number_labels(rows, rows.encoder, contents)
         keeps_ids = any(were_ids) and not contents.kept[0]
         layout = layout_of([one.table for one in rows.tables], keeps_ids)
-    times, time_ids = read_times(rows) if TIME in rows.cells else (None, None)
+    times, time_ids = (
+        read_times(rows, contents.unused_times) if TIME in rows.cells else (None, None)
+    )
     facts, negatives = _facts(rows, contents, time_ids)
     literals = [one.table.literals for one in rows.tables if one.table.literals is not None]
     graph = GraphData(

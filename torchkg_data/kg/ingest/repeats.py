@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.data import GraphData
+from torchkg_data.kg.facts import Extra, Facts, pair_ids
+from torchkg_data.kg.index.answer_index import mark_repeats
 from torchkg_data.kg.ingest.arrow_text import any_as_text
 from torchkg_data.kg.ingest.draft import Draft
 from torchkg_data.kg.ingest.workspace.base import Workspace
@@ -34,7 +36,7 @@ def settled(graph: GraphData, draft: Draft, work: Workspace, are_old: Any = None
         elif repeats == "last":
             stays[rows] = is_last | is_old[is_last][facts]
         else:
-            stays[rows] = is_new = _have_new_values(graph, rows, facts)
+            stays[rows] = is_new = _have_new_values(graph.extra["train"], rows, facts)
             if repeats is None and len(own := np.flatnonzero(is_new & ~is_first & ~is_old)):
                 at, count = own[rows[own].argmin()], count + len(own)
                 clashes.append((int(rows[at]), int(rows[is_first][facts[at]])))
@@ -43,6 +45,18 @@ def settled(graph: GraphData, draft: Draft, work: Workspace, are_old: Any = None
     train = work.divided(graph.facts(), stays)[0]
     duplicates = graph.duplicates + len(graph.train) - len(train)
     return graph.with_facts({"train": train}, duplicates=duplicates)
+
+
+def are_new(facts: Facts) -> NDArray[np.bool_]:
+    """Mark the rows that `repeats="keep"` keeps: each differs from all earlier rows."""
+    is_new = mark_repeats(facts, progress=False) == 0 if facts else np.ones(0, bool)
+    if is_new.all() or not facts.extra:
+        return is_new
+    heads, relations, tails = facts.keyed().T
+    numbers = pair_ids(pair_ids(heads, relations)[0], tails)[0].astype(np.int64)
+    rows = np.flatnonzero(np.isin(numbers, numbers[~is_new]))
+    is_new[rows] = _have_new_values(facts.extra, rows, numbers[rows])
+    return is_new
 
 
 def _repeated_rows(parts: Iterator[list[NDArray[Any]]]) -> Iterator[tuple[Ids, Ids]]:
@@ -62,9 +76,9 @@ def _repeated_rows(parts: Iterator[list[NDArray[Any]]]) -> Iterator[tuple[Ids, I
     yield from repeated(rest[-1], np.arange(len(rest[-1])) == 0)
 
 
-def _have_new_values(graph: GraphData, rows: Ids, facts: Ids) -> NDArray[np.bool_]:
+def _have_new_values(extra: Extra, rows: Ids, facts: Ids) -> NDArray[np.bool_]:
     """Mark each row whose extra values no earlier row of its fact has."""
-    keys = np.stack([*(_codes(values, rows) for values in graph.extra["train"].values()), facts])
+    keys = np.stack([*(_codes(values, rows) for values in extra.values()), facts])
     order, is_new = np.lexsort(keys), np.ones(len(rows), bool)
     is_new[order[1:]] = np.diff(keys[:, order]).any(0)
     return is_new

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 from torch import from_numpy
 from typing_extensions import Unpack
 
@@ -15,13 +14,13 @@ from torchkg_data.kg.graph.given import checked_split
 from torchkg_data.kg.index.answer_table import SIDES
 from torchkg_data.kg.sampling import negative_sampler
 from torchkg_data.kg.sampling.also_true import at_times_of, facts_to_avoid, joined
+from torchkg_data.kg.sampling.dealing import DealtDataset
 from torchkg_data.kg.sampling.held_out import HeldOut, answers_in_train, as_train
 from torchkg_data.kg.sampling.options import (
     NormalOptions,
 )
 from torchkg_data.kg.sampling.pools import find_pools
 from torchkg_data.kg.triples import ENTITIES, HEAD, RELATION, TAIL
-from torchkg_data.loading.dataset import BatchDataset
 from torchkg_data.loading.options import ThreadedOptions
 from torchkg_data.loading.plan import BatchKey
 from torchkg_data.loading.prefetching import Prefetcher
@@ -31,7 +30,7 @@ if TYPE_CHECKING:
     from torchkg_data._sampler import Sampling
 
 
-class SamplingDataset(BatchDataset[Any]):
+class SamplingDataset(DealtDataset[Any]):
     """Checks the options of a sampling dataset, and has the native sampler make its batches."""
 
     neg_ent: int
@@ -147,13 +146,11 @@ class SamplingDataset(BatchDataset[Any]):
         return "; ".join(map(data_of(self.kg).fingerprint, splits))
 
     def _prepare(self, key: BatchKey) -> "Sampling":
-        return self._prepare_rows(key, *key.span(), self._rows(key) if self._held_out else None)
-
-    def _prepare_rows(
-        self, key: BatchKey, first: int, count: int, chosen: NDArray[Any] | None
-    ) -> "Sampling":
-        if self._held_out and chosen is not None:
-            chosen = self._held_out.rows.take(chosen)
+        (first, count), chosen = key.span(), None
+        if self._held_out or self._dealer is not None:
+            rows = self._rows(key)
+            chosen = self._held_out.rows.take(rows) if self._held_out else rows.astype(np.uint32)
+            first, count = first * (1 if self._dealer is None else self.batch_size), len(rows)
         mode = "normal"
         if self._sides:
             mode = "head_batch" if (key.epoch + key.step) % 2 else "tail_batch"
@@ -166,5 +163,5 @@ class SamplingDataset(BatchDataset[Any]):
         if self.subsampling:
             batch["weights"] = from_numpy(self._weights.take(self._rows(key)))
         if self._held_out and self.with_index:
-            batch["index"] = from_numpy(self._rows(key).astype(np.int64))
+            batch["index"] = from_numpy(self._rows(key))
         return batch

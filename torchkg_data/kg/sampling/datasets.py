@@ -1,15 +1,13 @@
 """The datasets that give each training triple once an epoch, with its negatives."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from torch import from_numpy, full
+from torch import from_numpy
 from typing_extensions import Unpack
 
 from torchkg_data._runtime.arguments import flag, integer
 from torchkg_data._runtime.options import unpacks_options
-from torchkg_data.errors import DataError, warn
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
 from torchkg_data.kg.sampling.base import SamplingDataset
 from torchkg_data.kg.sampling.options import (
@@ -19,11 +17,8 @@ from torchkg_data.kg.sampling.options import (
 )
 from torchkg_data.kg.sampling.strategies.weighted import log_probabilities
 from torchkg_data.kg.sampling.typed_chunks import TypedChunks
-from torchkg_data.loading.plan import BatchKey, Plan
+from torchkg_data.loading.plan import BatchKey
 from torchkg_data.loading.prefetching import Prefetcher
-
-if TYPE_CHECKING:
-    from torchkg_data._sampler import Sampling
 
 
 class NormalSamplingDataset(SamplingDataset):
@@ -136,48 +131,10 @@ class SharedSamplingDataset(SamplingDataset):
         if self.with_log_q:
             self._log_q = log_probabilities(types, data_of(kg).degrees(), self.degree_power)
             self._log_q += np.log(max(self.neg_ent, 1))
-        self._chunks: TypedChunks | None = None
         if types:
             sizes, order = (self.batch_size, chunk_size), self.seed if self.shuffle else None
-            self._chunks = TypedChunks(
-                getattr(kg, self.split), types, *sizes, self.drop_last, order
-            )
-        # A validation loss over whole chunks is still right for the triples that it covers.
-        if losses := self._losses(self._plan()):
-            if self.split == "train":
-                raise losses
-            warn(losses.problem, *losses.advice)
-
-    def _losses(self, plan: Plan) -> DataError | None:
-        if self._chunks is None or not self.drop_last:
-            return None
-        return self._chunks.losses(plan.world_size)
-
-    def _checked_plan(self) -> Plan:
-        # The process may have joined its group after the dataset was made.
-        if self.split == "train" and (losses := self._losses(self._plan())):
-            raise losses
-        return super()._checked_plan()
-
-    def _plan(self) -> Plan:
-        plan = super()._plan()
-        # Batches of typed chunks differ in length, so the ranks are dealt whole batches.
-        return plan if self._chunks is None else plan._replace(size=len(self._chunks), batch_size=1)
-
-    def _identity(self) -> dict[str, Any]:
-        own = {} if self._chunks is None else {"batch_size": self.batch_size}
-        return super()._identity() | own
-
-    def _rows(self, key: BatchKey) -> NDArray[Any]:
-        if self._chunks is None:
-            return super()._rows(key)
-        return self._chunks.rows(key.epoch, key.span()[0])
-
-    def _prepare(self, key: BatchKey) -> "Sampling":
-        if self._chunks is None:
-            return super()._prepare(key)
-        rows = self._rows(key)
-        return self._prepare_rows(key, key.span()[0] * self.batch_size, len(rows), rows)
+            chunks = TypedChunks(getattr(kg, self.split), types, *sizes, self.drop_last, order)
+            self._deal_by(chunks, is_training=self.split == "train")
 
     def _make(self, key: BatchKey, prefetcher: Prefetcher) -> dict[str, Any]:
         batch = super()._make(key, prefetcher)
@@ -187,6 +144,4 @@ class SharedSamplingDataset(SamplingDataset):
             batch["log_q"] = from_numpy(self._log_q.take(ids))
             # The shapes do not tell this size, since the last chunk may be short.
             batch["chunk_size"] = from_numpy(np.array(self.chunk_size, np.int64))
-        if self._chunks is not None and self.mark_repeats:
-            batch["repeated"] = full([len(batch["positives"])], key.span()[0] >= key.plan.size)
         return batch

@@ -82,10 +82,15 @@ class SubgraphOptions(SamplingOptions, total=False):
             is "triple", and hides mirrors too unless train has those of the held-out triples.
         inverses: Add an edge of type r + num_relations from each tail to its head. By default they
             are added unless the graph comes from `with_inverses`.
+        history: On a graph with times, "past" gives batches of one time, whose edges are all
+            earlier. "all" mixes the times, and takes edges from all of train, the future included.
+        window: Take edges from only this many of the latest `kg.times` before the batch's own.
     """
 
     hide: Annotated[Literal["auto", "triple", "pair"] | None, Default("auto")]
     inverses: Annotated[bool | None, Default(None)]
+    history: Annotated[Literal["past", "all"], Default("past")]
+    window: Annotated[int | None, Default(None)]
 
 
 class OneToManyOptions(BatchOptions, total=False):

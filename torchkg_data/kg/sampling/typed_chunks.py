@@ -76,13 +76,7 @@ class TypedChunks:
     def __len__(self) -> int:
         return len(self._bounds) - 1
 
-    def rows(self, epoch: int, position: int) -> Rows:
-        """Return the rows in train of the batch at a position in an epoch.
-
-        A rank whose position is past the end must still take a step, so it repeats one row.
-        """
-        if position >= len(self):
-            return self.rows(epoch, position % len(self))[:1]
+    def rows(self, epoch: int, position: int, world_size: int) -> Rows:
         if (dealt := self._epochs.get(epoch)) is None:
             dealt = self._deal(epoch)
             self._epochs = dict([*self._epochs.items(), (epoch, dealt)][-_KEPT_EPOCHS:])

@@ -11,8 +11,9 @@ from torchkg_data._runtime.arguments import flag, integer
 from torchkg_data.errors import DataError
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.index._grouping import MAX_LINK, MAX_LINK_SHIFT
-from torchkg_data.kg.index.adjacency import Adjacency
+from torchkg_data.kg.index.adjacency import Adjacency, Timeline
 from torchkg_data.kg.index.answer_index import AnswerIndex
+from torchkg_data.kg.index.time_order import TimeOrder
 from torchkg_data.kg.store import array_file
 from torchkg_data.kg.store.columns import Join, columns_to_save, saved_columns
 from torchkg_data.kg.triples import COLUMNS, ENTITIES, MAX_IDS, RELATION, SPLITS
@@ -20,6 +21,7 @@ from torchkg_data.vocabulary import Vocabulary, from_buffers, order_of, to_buffe
 
 _INDEXES = {"entity_index": ENTITIES, "relation_index": (RELATION,)}
 _LISTS = {(s, owner): f"{s}.by_{COLUMNS[owner]}" for s in SPLITS for owner in ENTITIES}
+_TIMELINES = {owner: f"train.timeline_by_{COLUMNS[owner]}" for owner in ENTITIES}
 
 
 def save(data: GraphData, path: str, progress: bool, join: Join) -> None:
@@ -49,6 +51,11 @@ def save(data: GraphData, path: str, progress: bool, join: Join) -> None:
         # Lists with owners belong to a split of few facts, so they are soon built again.
         if (lists := data.adjacencies.get(split_and_column)) and lists.owners is None:
             arrays[f"{name}.offsets"], arrays[f"{name}.edges"] = lists.offsets, lists.edges
+    if data.times is not None:
+        arrays["train.time_order"] = data.time_order().moments
+        for owner, name in _TIMELINES.items():
+            if (timeline := data.timeline(owner, progress=progress)).owners is None:
+                arrays |= {f"{name}.{key}": getattr(timeline, key) for key in Timeline._fields[:3]}
     more_facts, more_arrays = columns_to_save(data, join)
     # A reader of version 1 skips what it does not know, so it must not be given these.
     version = 2 if data.has_columns or any(own.shift for own in data.indexes.values()) else 1
@@ -120,6 +127,18 @@ def load(path: str, verify: bool | None, progress: bool, expected: str | None = 
                 others.get("time_ids", {}).get(split),
             )
             for (split, owner), name in _LISTS.items()
+            if f"{name}.edges" in arrays
+        }
+        if "train.time_order" in arrays:
+            moments = array("train.time_order", np.int64, arrays["train.time_order"].size and rows)
+            others["time_orders"] = {"train": TimeOrder(others["time_ids"]["train"], moments)}
+        others["timelines"] = {
+            owner: Timeline(
+                array(f"{name}.offsets", np.uint32, len(entities) + 1),
+                array(f"{name}.edges", np.uint32, rows, 4),
+                array(f"{name}.by_relation", np.uint32, rows),
+            )
+            for owner, name in _TIMELINES.items()
             if f"{name}.edges" in arrays
         }
     except (ValueError, TypeError, KeyError) as error:

@@ -56,25 +56,52 @@ struct EdgeList {
     }
 };
 
+struct Range {
+    uint32_t first, end;
+
+    uint32_t size() const { return end - first; }
+};
+
+// Returns the first position for which `is_before` is false, or else the end.
+template <class IsBefore>
+TKD_INLINE uint32_t first_not(Range range, IsBefore is_before) {
+    uint32_t at = range.first, left = range.size();
+    if (!left) return at;
+    for (; left > 1; left -= left / 2) at += (left / 2) & (0U - is_before(at + left / 2 - 1));
+    return at + is_before(at);
+}
+
 // The arrays may come from a damaged file, so every offset and row that is read from them is bounded.
-struct Adjacency {
+struct ListBounds {
     const uint32_t* offsets;  // An entity's list runs from its own offset to the next.
-    const Edge* edges;
-    const int64_t* times;  // Each row's time, or null.
     uint32_t entities, size;
     // If most entities have no facts, only these, which ascend, have offsets. Otherwise this is null.
     const uint32_t* owners = nullptr;
     uint32_t owner_count = 0;
 
-    TKD_INLINE EdgeList of(uint32_t entity) const {
+    TKD_INLINE Range bounds(uint32_t entity) const {
         uint32_t list = entity;
         if (owners) {
             list = uint32_t(std::lower_bound(owners, owners + owner_count, entity) - owners);
-            if (list == owner_count || owners[list] != entity) return {edges, 0};
+            if (list == owner_count || owners[list] != entity) return {0, 0};
         }
-        const uint32_t end = std::min(offsets[list + 1], size), start = std::min(offsets[list], end);
-        return {edges + start, end - start};
+        const uint32_t end = std::min(offsets[list + 1], size);
+        return {std::min(offsets[list], end), end};
     }
+};
+
+struct Adjacency : ListBounds {
+    const Edge* edges;
+    const int64_t* times;  // Each row's time, or null.
+    // The look-ups of facts and of answers see only these times. A past sets them.
+    int64_t since = 0, until = INT64_MAX;
+
+    TKD_INLINE EdgeList of(uint32_t entity) const {
+        const Range own = bounds(entity);
+        return {edges + own.first, own.size()};
+    }
+
+    bool is_past() const { return times && until != INT64_MAX; }
 
     TKD_INLINE int64_t time_of(const Edge& edge) const { return times[std::min(edge.row, size - 1)]; }
 
@@ -86,9 +113,10 @@ struct Adjacency {
     // and kAnyTime matches a triple at all its times.
     TKD_INLINE EdgeList fact_at(EdgeList start, uint64_t key, int64_t time) const {
         const EdgeList all = start.below(key + 1);
-        if (!times || time == kAnyTime) return all;
-        const EdgeList rest = all.after([&](const Edge& edge) { return time_of(edge) < time; });
-        return {rest.first, rest.size - rest.after([&](const Edge& edge) { return time_of(edge) <= time; }).size};
+        if (time == kAnyTime ? !is_past() : !times) return all;
+        const int64_t from = std::max(since, time), to = time == kAnyTime ? until : std::min(until, time + 1);
+        const EdgeList rest = all.after([&](const Edge& edge) { return time_of(edge) < from; });
+        return {rest.first, rest.size - rest.after([&](const Edge& edge) { return time_of(edge) < to; }).size};
     }
 };
 

@@ -1,8 +1,10 @@
-// Builds adjacency lists by a counting sort on the owning entity, and then a sort of each list.
+// Builds adjacency lists and timelines by a counting sort on the owning entity, and then a sort of each list.
 #pragma once
 
+#include <numeric>
+
 #include "core/parallel.hpp"
-#include "kg/index/adjacency.hpp"
+#include "kg/index/timeline.hpp"
 
 namespace tkd {
 
@@ -33,20 +35,48 @@ inline void place_edges(const uint32_t* ids, uint32_t first, uint32_t end, uint3
     });
 }
 
+// Calls visit(range) with the positions of each list from `first` to `end - 1`.
+template <class Visit>
+void for_each_list(const ListBounds& lists, uint32_t first, uint32_t end, Parallel parallel, Visit visit) {
+    constexpr uint32_t kLists = 256;
+    parallel.limited(lists.size, 1 << 14).for_each((end - first + kLists - 1) / kLists, [&](uint32_t task) {
+        const uint32_t start = first + task * kLists;
+        for (uint32_t list = start; list < std::min(start + kLists, end); ++list) visit(lists.bounds(list));
+    });
+}
+
 // Sorts the lists of the entities `first` to `end - 1`. `edges` is the array of `lists`.
 inline void sort_lists(const Adjacency& lists, Edge* edges, uint32_t first, uint32_t end, Parallel parallel) {
-    constexpr uint32_t kEntities = 256;
     const auto is_before = [&](const Edge& a, const Edge& b) {
         if (a.key() != b.key()) return a.key() < b.key();
         if (lists.times && lists.time_of(a) != lists.time_of(b)) return lists.time_of(a) < lists.time_of(b);
         return a.row < b.row;
     };
-    parallel.limited(lists.size, 1 << 14).for_each((end - first + kEntities - 1) / kEntities, [&](uint32_t task) {
-        const uint32_t start = first + task * kEntities;
-        for (uint32_t entity = start; entity < std::min(start + kEntities, end); ++entity) {
-            const EdgeList list = lists.of(entity);
-            std::sort(edges + (list.begin() - edges), edges + (list.end() - edges), is_before);
+    for_each_list(lists, first, end, parallel,
+                  [&](Range own) { std::sort(edges + own.first, edges + own.end, is_before); });
+}
+
+// Fills some lists of `edges` from those of `placed`, which may be in any order.
+inline void date_lists(const Adjacency& placed, DatedEdge* edges, uint32_t first, uint32_t end, Parallel parallel) {
+    for_each_list(placed, first, end, parallel, [&](Range own) {
+        for (uint32_t at = own.first; at < own.end; ++at) {
+            const Edge edge = placed.edges[at];
+            edges[at] = {edge.other, edge.relation, edge.row, uint32_t(placed.time_of(edge))};
         }
+        const auto is_before = [](const DatedEdge& a, const DatedEdge& b) { return a.moment() < b.moment(); };
+        if (!std::is_sorted(edges + own.first, edges + own.end, is_before))
+            std::sort(edges + own.first, edges + own.end, is_before);
+    });
+}
+
+// Fills some lists of `by_relation`, which is the array of `lists`. It needs no other memory, however long a list is.
+inline void list_by_relation(const Timeline& lists, uint32_t* by_relation, uint32_t first, uint32_t end,
+                             Parallel parallel) {
+    for_each_list(lists, first, end, parallel, [&](Range own) {
+        std::iota(by_relation + own.first, by_relation + own.end, own.first);
+        std::sort(by_relation + own.first, by_relation + own.end, [&](uint32_t a, uint32_t b) {
+            return edge_key(lists.edges[a].relation, a) < edge_key(lists.edges[b].relation, b);
+        });
     });
 }
 

@@ -36,7 +36,8 @@ void find_facts(const std::vector<Adjacency>& by_head, uint32_t relations, const
             searches.set(i, lists.of(checked_id(triple[0], lists.entities)), key);
         }
         searches.run(count, [&](uint32_t i, EdgeList rest) {
-            found[first + i] |= !times || lists.fact_at(rest, rest.first->key(), times[first + i]).size;
+            const int64_t time = times ? times[first + i] : kAnyTime;
+            found[first + i] |= !(times || lists.is_past()) || lists.fact_at(rest, rest.first->key(), time).size;
         });
     };
     parallel.for_each(uint32_t((size + kTask - 1) / kTask), [&](uint64_t task) {
@@ -71,6 +72,8 @@ inline Answers find_answers(const std::vector<Adjacency>& splits, const int64_t*
             for (const Edge& edge : list) {
                 if (edge.other >= lists.entities) throw std::runtime_error("an adjacency list has an unknown entity");
                 if (times && lists.time_of(edge) != times[i]) continue;
+                if (lists.is_past() && (lists.time_of(edge) < lists.since || lists.time_of(edge) >= lists.until))
+                    continue;
                 while (old < old_end && *old <= edge.other) last = *out++ = *old++;
                 if (edge.other != last && edge.other != unwanted) last = *out++ = edge.other;
             }

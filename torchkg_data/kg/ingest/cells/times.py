@@ -24,7 +24,7 @@ _UNREADABLE = "is no whole number, and no ISO date or timestamp such as 2014-02-
 Refuse = Callable[[NDArray[np.bool_], str], Any]
 
 
-def read_times(rows: Rows) -> tuple[NDArray[Any], Times]:
+def read_times(rows: Rows, unused: Any) -> tuple[NDArray[Any], Times]:
     """Return the distinct times in order, and each row's position among them."""
     codes, texts = codes_of(rows, TIME)
 
@@ -32,7 +32,9 @@ def read_times(rows: Rows) -> tuple[NDArray[Any], Times]:
         keep = Advice("To keep the column as it is, name it in {} instead", extra=...)
         refuse_cell(rows, codes, texts, marked, "time", problem, keep)
 
-    times, ids = np.unique(parse_times(texts, refuse), return_inverse=True)
+    used = parse_times(texts, refuse)
+    has_unused = unused is not None and unused.dtype.kind == used.dtype.kind
+    times, ids = np.unique(np.append(used, unused) if has_unused else used, return_inverse=True)
     return times, rows.work.join(map(ids.astype(np.int64).take, in_parts(codes)))
 
 

@@ -5,6 +5,9 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from torchkg_data._io.text import text_blocks
 from torchkg_data.errors import Advice, DataError, advising
@@ -49,7 +52,8 @@ class FolderOfTables(Format):
         if source.listing is None:
             raise DataError(f"{source.path} is only one file: load the folder that holds it")
         files = _split_files(source, suffix := self._suffix(source))
-        options = (folder := _with_times(_with_listed_columns(source), files["train"])).options
+        folder, unused_times = _with_listed_columns(source)
+        options = (folder := _with_times(folder, files["train"])).options
         maps: Maps = (None, None)
         if self.holds_ids or options["ids"]:
             maps = find_maps(source)
@@ -74,7 +78,7 @@ class FolderOfTables(Format):
             for name, path in negatives_of(source, split, suffix).items()
             if name not in taken
         ]
-        return replace(found, negatives=negatives)
+        return replace(found, negatives=negatives, unused_times=unused_times)
 
     def _negatives(self, true: Contents, split: str, file: Source) -> Contents:
         """A table of false triples needs no column of truth, and may lack the extra columns."""
@@ -141,10 +145,13 @@ def _with_times(folder: Source, train: Files) -> Source:
     return folder
 
 
-def _with_listed_columns(folder: Source) -> Source:
-    """Read the columns that an exported folder lists, unless the caller has chosen some."""
+def _with_listed_columns(folder: Source) -> tuple[Source, Any]:
+    """Read the columns that an exported folder lists, unless the caller has chosen some.
+
+    Also return an array of any times that the graph had, and that no row has.
+    """
     if not (path := folder.entry(MANIFEST)):
-        return folder
+        return folder, None
     options, given = folder.options, folder.roles.beside.values()
     try:
         listed = json.loads(b"".join(block.text for block in text_blocks(path)))
@@ -152,6 +159,8 @@ def _with_listed_columns(folder: Source) -> Source:
         listed["extra"] = [name for name in listed["extra"] if name not in given]
         unset = {n: listed[n] for n in ("time", "types", "extra") if options.get(n) in (None, ())}
         unset["repeats"] = options["repeats"] or "keep"  # Each row was a row of the graph.
-        return Source(folder.path, checked_options({**options, **unset}), folder.progress)
-    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        if times := ("time" in unset and listed.get("unused_times")) or None:
+            times = np.array(times, np.int64 if isinstance(times[0], int) else "datetime64").ravel()
+        return Source(folder.path, checked_options({**options, **unset}), folder.progress), times
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
         raise DataError(f"{path} does not list the folder's columns ({error})") from None

@@ -1,4 +1,4 @@
-"""Builds adjacency lists by one sort, which also finds the repeated facts."""
+"""Builds adjacency lists and timelines by one sort each. A sort also finds the repeated facts."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,13 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from torchkg_data._runtime.threads import thread_count
 from torchkg_data.kg.data import GraphData
-from torchkg_data.kg.index.adjacency import Adjacency
+from torchkg_data.kg.index._adjacency import list_by_relation
+from torchkg_data.kg.index.adjacency import Adjacency, Timeline, runs_of
+from torchkg_data.kg.index.time_order import TimeOrder, are_in_order, moments_of
 from torchkg_data.kg.ingest.workspace.disk._passes import close_gaps, count_marks
 from torchkg_data.kg.ingest.workspace.disk.scratch import Scratch, Spool
 from torchkg_data.kg.ingest.workspace.disk.selecting import selected
 from torchkg_data.kg.ingest.workspace.disk.sorting import sorted_ids
 from torchkg_data.kg.triples import COLUMNS, HEAD, RELATION, TAIL
+
+Column = tuple[NDArray[Any], int]  # Ids, and a bound on them.
 
 
 def sorted_facts(
@@ -52,6 +57,44 @@ def sorted_lists(
     for part in scratch.parts(entities):
         offsets[1:][part] = offsets[part.start] + np.cumsum(offsets[1:][part], dtype=np.uint32)
     return Adjacency(offsets, edges.mapped(np.uint32).reshape(-1, 3), facts.times)
+
+
+def sorted_timeline(scratch: Scratch, data: GraphData, owner: int, offsets: Any) -> Timeline:
+    """`offsets` are those of train's adjacency lists, which are as long as the timelines."""
+    (entities, relations), train = data.sizes, data.train
+    beside = [(train[:, TAIL - owner], entities), (train[:, RELATION], relations)]
+    in_order = _by_time(
+        scratch, f"timelines by {COLUMNS[owner]}", data, [(train[:, owner], entities)], beside
+    )
+    edges = scratch.join(
+        np.stack([others, kinds, rows, times], 1, dtype=np.uint32, casting="unsafe")
+        for _, times, rows, others, kinds in in_order
+    )
+    timeline = Timeline(offsets, edges, scratch.zeros((len(train),), np.uint32))
+    for run in runs_of(offsets):
+        list_by_relation(timeline, *run, thread_count())
+    return timeline
+
+
+def time_order(scratch: Scratch, data: GraphData) -> TimeOrder:
+    if are_in_order(times := data.time_ids["train"]):
+        return TimeOrder.of(times)
+    in_order = _by_time(scratch, "sorting train by time", data, [], [])
+    return TimeOrder(times, scratch.join(moments_of(rows, own) for own, rows in in_order))
+
+
+def _by_time(
+    scratch: Scratch, stage: str, data: GraphData, first: list[Column], last: list[Column]
+) -> Iterator[list[Any]]:
+    """Yield train's `first` columns, its times, its rows and its `last` columns, in that order."""
+    assert data.times is not None
+    size, first = len(data.train), [*first, (data.time_ids["train"], len(data.times))]
+    parts = (
+        [*(ids[p] for ids, _ in first), np.arange(p.start, p.stop), *(ids[p] for ids, _ in last)]
+        for p in scratch.parts(size)
+    )
+    bounds = [*(bound for _, bound in first), size, *(bound for _, bound in last)]
+    return sorted_ids(scratch, stage, parts, size, bounds)
 
 
 def _distinct(parts: Iterator[list[Any]], repeats: NDArray[np.uint64]) -> Iterator[list[Any]]:

@@ -81,6 +81,11 @@ class DiskWorkspace(Workspace):
         for split, owner in itertools.product(SPLITS, ENTITIES):
             if len(graph.splits[split]):
                 self._adjacency(graph, split, owner)
+        if graph.times is not None:
+            graph.time_orders["train"] = lists.time_order(self._scratch, graph)
+            for owner in ENTITIES:
+                offsets = graph.adjacencies["train", owner].offsets
+                graph.timelines[owner] = lists.sorted_timeline(self._scratch, graph, owner, offsets)
         if ENTITIES not in graph.indexes:
             graph.indexes[ENTITIES] = entity_index(self._scratch, graph)
         graph.entities = with_order(self._scratch, graph.entities)
