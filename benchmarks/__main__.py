@@ -24,6 +24,7 @@ NAMES = (
     "ranking",
     "lookups",
     "subgraphs",
+    "forecasting",
     "quality",
     "steps",
     "contract",

@@ -1,7 +1,8 @@
 """Times PyG's LinkNeighborLoader whenever a line comes in. It runs in PyG's own environment.
 
 The arguments are a file of triples from `np.save`, the numbers of entities and of relations, the
-batch size, and the fanouts. Each answer is the seconds and the edges of a mean batch.
+batch size, and the fanouts. If the triples have times, only earlier edges are sampled.
+Each answer is the seconds and the edges of a mean batch.
 """
 
 import itertools
@@ -17,13 +18,17 @@ from torch_geometric.loader import LinkNeighborLoader
 
 def main(path, entities, relations, batch_size, *fanouts):
     assert torch_geometric.typing.WITH_PYG_LIB, "this environment has no pyg-lib"
-    heads, kinds, tails = torch.from_numpy(np.load(path)).long().T
+    heads, kinds, tails, *times = torch.from_numpy(np.load(path)).long().T
     forward = torch.stack([heads, tails])
     graph = Data(
         edge_index=torch.cat([forward, forward.flip(0)], 1),
         edge_type=torch.cat([kinds, kinds + int(relations)]),
         num_nodes=int(entities),
     )
+    dated = {}
+    if times:
+        graph.edge_time = times[0].repeat(2)
+        dated = {"time_attr": "edge_time", "edge_label_time": times[0] - 1}
     loader = LinkNeighborLoader(
         graph,
         list(map(int, fanouts)),
@@ -31,6 +36,7 @@ def main(path, entities, relations, batch_size, *fanouts):
         neg_sampling={"mode": "triplet", "amount": 1},
         batch_size=int(batch_size),
         shuffle=True,
+        **dated,
     )
     batches = itertools.chain.from_iterable(itertools.repeat(loader))
     next(batches)

@@ -17,10 +17,11 @@ SIZE, FANOUTS = 1024, (10, 10)
 
 
 @contextlib.contextmanager
-def pyg_contender(python, kg, scratch, edges):
+def pyg_contender(python, kg, scratch, edges, size=SIZE):
     """The peer has a process of its own, which sleeps between its turns. It adds to `edges`."""
-    np.save(path := scratch / "pyg-triples.npy", kg.train)
-    sizes = (kg.num_entities, kg.num_relations, SIZE, *FANOUTS)
+    times = [] if kg.times is None else [kg.column("time")]
+    np.save(path := scratch / "pyg-triples.npy", np.column_stack([kg.train, *times]))
+    sizes = (kg.num_entities, kg.num_relations, size, *FANOUTS)
     command = [python, "-I", Path(__file__).with_name("pyg_peer.py"), path, *map(str, sizes)]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True

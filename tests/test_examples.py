@@ -1,5 +1,6 @@
 import re
 
+import numpy as np
 import pytest
 
 from tests.conftest import ROOT
@@ -50,6 +51,21 @@ def test_a_temporal_models_mrr_equals_a_count_by_brute_force(data):
     ours, counted = map(float, re.search(r"MRR ([\d.]+), by brute force ([\d.]+)", output).groups())
     assert ours == pytest.approx(counted, abs=2e-6)
     assert ours > 0.3
+
+
+def test_a_forecaster_learns_a_rule_that_counting_cannot_follow(tmp_path):
+    # Each entity meets the entity that it greeted on the day before, and greets another each day.
+    partners = np.random.default_rng(0).integers(0, 40, (41, 40))
+    rows = (
+        f"e{one}\t{relation}\te{partners[day + ahead, one]}\t{day}\n"
+        for day in range(40)
+        for one in range(40)
+        for ahead, relation in enumerate(["meets", "greets"])
+    )
+    (tmp_path / "events.tsv").write_text("".join(rows))
+    output = run_python(ROOT / "examples/train_forecaster.py", "events.tsv", cwd=tmp_path)
+    counted, learned = map(float, re.findall(r"single-step MRR ([\d.]+)", output))
+    assert learned > 2 * counted
 
 
 @pytest.mark.slow

@@ -54,6 +54,25 @@ def test_subgraphs_and_a_validation_loss():
     assert "tail_known" in next(iter(data.test_dataloader()))
 
 
+def test_a_datamodule_trains_and_validates_one_time_at_a_step(tmp_path):
+    class Forecaster(Echo):
+        def training_step(self, batch):
+            seen.append(bool((batch["edge_times"] < batch["times"].min()).all()))
+            return self.weight.sum()
+
+        def validation_step(self, batch):
+            seen.append(batch["times"].unique().tolist())
+
+    rows, seen = [(*row, n // 3) for n, row in enumerate(ROWS)], []
+    kg = tkd.KnowledgeGraph.from_labelled(rows, time=3).split(at=(2, 4))
+    data = tkd.KGDataModule(kg, 8, "subgraph", fanouts=[-1], window=3)
+    assert epoch(data.train_dataloader()) == epoch(
+        tkd.SubgraphDataset(kg, 8, fanouts=[-1], window=3)
+    )
+    trainer(tmp_path).fit(Forecaster(), data)
+    assert seen == [[2], [3], True, True, [2], [3]]
+
+
 def test_inverses_are_added_once():
     kg = mixed_graph(0)
     for source in (kg, kg.with_inverses()):

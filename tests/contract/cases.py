@@ -202,7 +202,9 @@ def held_out_subgraphs(folder, size, **options):
 
 def dated_graph(size):
     rows = [(i % 17, i % 3, i * i % 19, i % 4) for i in range(size)]
-    return tkd.KnowledgeGraph.from_labelled([*rows, (30, 0, 31, -1)], time=3).split(at=(None, 0))
+    return tkd.KnowledgeGraph.from_labelled([*rows, (30, 0, 31, -1)], time=3, ids=False).split(
+        at=(None, 0)
+    )
 
 
 def subgraphs_of_the_past(folder, size, **options):

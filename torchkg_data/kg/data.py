@@ -119,6 +119,8 @@ class GraphData:
                 f"at most {MAX_IDS:,} entities and relations can be used, and the graph has "
                 f"{self.sizes[0]:,} and {self.sizes[1]:,}. Number the ids from 0 without gaps"
             )
+        if self.times is not None and len(self.times) > MAX_IDS:
+            raise ValueError(f"at most {MAX_IDS:,} distinct times can be used. Round the times")
 
     def require_distinct_labels(self) -> None:
         for kind, labels in (("entities", self.entities), ("relations", self.relations)):

@@ -81,6 +81,8 @@ def evaluate_forecast(
     times_of(data := data_of(kg), "evaluate_forecast")
     split, steps = checked_split(data, split), choice("steps", steps, ("single", "multi"))
     refuse_overlap(data)
+    if options["filtered"] and options["filter_by"] is None:
+        options["filter_by"] = split  # No other split has a fact at these times.
     splits, start = SPLITS[: SPLITS.index(split) + 1], int(data.time_ids[split].min())
     # The calls of one time get one object, on which a model can key what it has worked out.
     before = functools.lru_cache(1)(lambda time: kg.before(time, splits=splits))

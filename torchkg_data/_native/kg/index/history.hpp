@@ -24,59 +24,80 @@ class History {
         parts_ = parts, queries_ = queries;
         found_.assign(queries.size, {});
         ends_.assign(queries.size + 1, 0);
-        for_each_query(parallel.limited(queries.size, 512), [&](uint64_t i) {
-            const uint32_t until = uint32_t(std::clamp<int64_t>(queries.before[i], 0, queries.until));
-            uint64_t count = 0;
-            for (uint32_t part = 0; part < parts.size(); ++part) {
-                const Timeline& lists = parts[part];
-                const uint32_t entity = checked_id(queries.entities[i], lists.entities);
-                const Range own = found_[i].ranges[part] =
-                    queries.relations
-                        ? lists.during(entity, checked_id(queries.relations[i], INT32_MAX), queries.since, until)
-                        : lists.during(entity, queries.since, until);
-                count += own.size();
-            }
-            ends_[i + 1] = std::min(count, queries.last);
-        });
+        parallel.limited(queries.size, 512)
+            .for_each(uint32_t((queries.size + kAtOnce - 1) / kAtOnce), [&](uint64_t task) {
+                find_some(task * kAtOnce, uint32_t(std::min<uint64_t>(kAtOnce, queries.size - task * kAtOnce)));
+            });
         std::partial_sum(ends_.begin(), ends_.end(), ends_.begin());
         return ends_.back();
     }
 
     // `out` has four rows: the query, the relation, the answer and the time.
     void store(int64_t* out, Parallel parallel) const {
-        for_each_query(parallel.limited(ends_.back(), 1 << 14),
-                       [&](uint64_t i) { queries_.relations ? store_query<true>(i, out) : store_query<false>(i, out); });
+        const uint64_t size = queries_.size, tasks = std::min<uint64_t>((size + 15) / 16, 1024);
+        parallel.limited(ends_.back(), 1 << 14).for_each(uint32_t(tasks), [&](uint64_t task) {
+            for (uint64_t i = size * task / tasks; i < size * (task + 1) / tasks; ++i)
+                queries_.relations ? store_query<true>(i, out) : store_query<false>(i, out);
+        });
     }
 
    private:
+    static constexpr uint32_t kAtOnce = Timeline::kAtOnce;
+
     struct Found {
         Range ranges[kMaxParts];
     };
 
-    template <class Visit>
-    void for_each_query(Parallel parallel, Visit visit) const {
-        const uint64_t size = queries_.size, tasks = std::min<uint64_t>((size + 15) / 16, 1024);
-        parallel.for_each(uint32_t(tasks), [&](uint64_t task) {
-            for (uint64_t i = size * task / tasks; i < size * (task + 1) / tasks; ++i) visit(i);
-        });
+    void find_some(uint64_t first, uint32_t count) {
+        const HistoryQueries& asked = queries_;
+        const auto until = [&](uint32_t i) {
+            return uint32_t(std::clamp<int64_t>(asked.before[first + i], 0, asked.until));
+        };
+        const auto relation = [&](uint32_t i) { return checked_id(asked.relations[first + i], INT32_MAX); };
+        for (uint32_t part = 0; part < parts_.size(); ++part) {
+            const Timeline& own = parts_[part];
+            Range lists[kAtOnce];
+            for (uint32_t i = 0; i < count; ++i)
+                lists[i] = own.bounds(checked_id(asked.entities[first + i], own.entities));
+            if (asked.relations)
+                own.cut(lists, count, relation, asked.since, until);
+            else
+                own.cut(lists, count, asked.since, until);
+            for (uint32_t i = 0; i < count; ++i) {
+                found_[first + i].ranges[part] = lists[i];
+                ends_[first + i + 1] = std::min(ends_[first + i + 1] + lists[i].size(), asked.last);
+            }
+        }
     }
 
     template <bool kByRelation>
     void store_query(uint64_t i, int64_t* out) const {
+        // A query's facts of two parts are merged. Once one part has run out, the loop no longer chooses.
+        const Timeline* const lists = parts_.data();
         Found left = found_[i];
-        const auto latest = [&](uint32_t part) -> const DatedEdge& {
-            const uint32_t at = left.ranges[part].end - 1;
-            return kByRelation ? parts_[part].listed(at) : parts_[part].edges[at];
+        const uint64_t total = ends_.back(), end = ends_[i + 1];
+        uint64_t at = ends_[i];
+        const auto edge_at = [](const Timeline& own, uint32_t place) {
+            return kByRelation ? own.listed(place) : own.edges[place];
         };
-        const uint64_t total = ends_.back();
-        for (uint64_t at = ends_[i], end = ends_[i + 1]; at < end; ++at) {
-            const uint32_t part = left.ranges[1].size() && (!left.ranges[0].size() || latest(0).time <= latest(1).time);
-            const DatedEdge edge = latest(part);
-            --left.ranges[part].end;
-            if (edge.other >= parts_[part].entities) throw std::runtime_error("a timeline has an unknown entity");
+        uint32_t largest = 0;
+        const auto put = [&](DatedEdge edge) {
+            largest = std::max(largest, edge.other);
             out[at] = int64_t(i), out[total + at] = edge.relation;
             out[2 * total + at] = edge.other, out[3 * total + at] = edge.time;
+        };
+        for (; at < end && left.ranges[0].size() && left.ranges[1].size(); ++at) {
+            const DatedEdge latest[] = {edge_at(lists[0], left.ranges[0].end - 1),
+                                        edge_at(lists[1], left.ranges[1].end - 1)};
+            const bool part = latest[0].time <= latest[1].time;
+            put(latest[part]), --left.ranges[part].end;
         }
+        if (at < end) {
+            const bool part = left.ranges[1].size();
+            const Timeline own = lists[part];
+            for (uint32_t place = left.ranges[part].end; at < end; ++at) put(edge_at(own, --place));
+        }
+        if (largest && largest >= lists[0].entities) throw std::runtime_error("a timeline has an unknown entity");
     }
 
     std::vector<Timeline> parts_;

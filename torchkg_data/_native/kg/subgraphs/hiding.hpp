@@ -65,7 +65,8 @@ class Hiding {
                 const Range own = graph_.incoming(list, entity);
                 const uint32_t at = first_not(own, [&](uint32_t k) { return edges[k].moment() < uint64_t(fact[3]); });
                 if (at < own.end && edges[at].moment() == uint64_t(fact[3]))
-                    hidden.push_back((uint64_t(node) << kEdgeBits) + graph_.first_number(list, entity) + at - own.first);
+                    hidden.push_back((uint64_t(node) << kEdgeBits) + graph_.first_number(list, entity) + at -
+                                     own.first);
             }
         sort_distinct(hidden);
         return hidden;

@@ -25,9 +25,16 @@ struct MessageGraph {
         return list ? by_head : by_tail;
     }
 
-    TKD_INLINE Range incoming(uint32_t list, uint32_t entity) const {
-        if (!shows(list)) return {0, 0};
-        return is_past ? timelines[list].during(entity, since, until) : lists(list).bounds(entity);
+    // Finds the edges that each of up to Timeline::kAtOnce entities has in `list`.
+    void incoming(uint32_t list, const uint32_t* ids, uint32_t count, Range* found) const {
+        for (uint32_t i = 0; i < count; ++i) found[i] = shows(list) ? lists(list).bounds(ids[i]) : Range{0, 0};
+        if (is_past && shows(list)) timelines[list].cut(found, count, since, [&](uint32_t) { return until; });
+    }
+
+    Range incoming(uint32_t list, uint32_t entity) const {
+        Range found;
+        incoming(list, &entity, 1, &found);
+        return found;
     }
 
     // Returns the number of the first edge that a node has in `list`.

@@ -56,7 +56,7 @@ class SubgraphSampler {
     }
 
    private:
-    static constexpr uint32_t kNodes = 128;  // The nodes of one task.
+    static constexpr uint32_t kNodes = Timeline::kAtOnce;  // The nodes of one task.
 
     struct Incoming {
         Range lists[kMaxLists];
@@ -76,7 +76,7 @@ class SubgraphSampler {
         if (frontier_.size() < count) frontier_.resize(count);
         starts_.assign(tasks + 1, edges_);
         parallel.limited(count, graph_.is_past ? 512 : 4096).for_each(tasks, [&](uint32_t task) {
-            starts_[task + 1] = plan<Stored, kLists>(task, fanout);
+            starts_[task + 1] = plan<kLists>(task, fanout);
         });
         for (uint32_t task = 0; task < tasks; ++task) starts_[task + 1] += starts_[task];
         reserve(starts_[tasks]);
@@ -89,18 +89,21 @@ class SubgraphSampler {
     }
 
     // Finds the lists of a task's nodes, and returns the number of edges that they will draw.
-    template <class Stored, uint32_t kLists>
+    template <uint32_t kLists>
     uint64_t plan(uint32_t task, uint64_t fanout) {
         const uint32_t first = expanded_ + task * kNodes, count = std::min(kNodes, nodes_.size() - first);
         const uint32_t* const ids = nodes_.ids() + first;
         Incoming* const own = frontier_.data() + (first - expanded_);
         for (uint32_t list = 0; list < kLists; ++list)
             for (uint32_t n = 0; n < count; ++n) prefetch_past(graph_.lists(list).offsets, 4 * uint64_t(ids[n]));
-        for (uint32_t list = 0; list < kLists; ++list)
-            for (uint32_t n = 0; n < count; ++n) own[n].lists[list] = graph_.incoming(list, ids[n]);
+        for (uint32_t list = 0; list < kLists; ++list) {
+            Range found[kNodes];
+            graph_.incoming(list, ids, count, found);
+            for (uint32_t n = 0; n < count; ++n) own[n].lists[list] = found[n];
+        }
         const uint64_t* const last = hidden_.data() + hidden_.size();
-        const uint64_t* hidden = std::partition_point(last - hidden_.size(), last,
-                                                      [&](uint64_t edge) { return edge >> kEdgeBits < first; });
+        const uint64_t* hidden =
+            std::partition_point(last - hidden_.size(), last, [&](uint64_t edge) { return edge >> kEdgeBits < first; });
         uint64_t total = 0;
         for (uint32_t n = 0; n < count; ++n) {
             uint64_t all = 0;
@@ -177,7 +180,8 @@ class SubgraphSampler {
         for (uint64_t e = first; e < end; ++e) when[e] = times[e] & INT32_MAX;
         if (graph_.list_count <= 2) return;
         const int64_t held_out[2] = {int64_t(graph_.first_id(2)), int64_t(graph_.first_id(3))};
-        for (uint64_t e = first; e < end; ++e) ids[e] = times[e] >> 31 ? rows[e] + held_out[relations[e] >> 31] : ids[e];
+        for (uint64_t e = first; e < end; ++e)
+            ids[e] = times[e] >> 31 ? rows[e] + held_out[relations[e] >> 31] : ids[e];
     }
 
     MessageGraph graph_;
