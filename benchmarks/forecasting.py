@@ -76,7 +76,7 @@ def mean_edges(dataset):
 
 
 def time_batches(name, kg, options):
-    """The two other contenders get the batch size that gives as many edges, or as many positives."""
+    """The other contenders get batches with as many edges, or with as many positives."""
     make = partial(tkd.SubgraphDataset, kg, fanouts=FANOUTS, progress=False)
     past = make(SIZE)
     size, edges, theirs = round(len(kg.train) / len(past)), mean_edges(past), []
@@ -114,7 +114,7 @@ def time_growth(options):
             pass
 
     def evaluation(kg):
-        # A whole history grows with the facts too, so ten times the queries would get 100 times more.
+        # Without `last`, ten times the queries would each get ten times the history.
         tkd.evaluate_forecast(recurrency(kg, last=50), kg, progress=False)
 
     graphs = {size: generated(*size) for size in ((10**5, 300), (10**6, 300), (10**5, 3000))}

@@ -51,7 +51,7 @@ class Forecaster(nn.Module):
         self.judge = two_layers(2 * channels + 2, 48, 1)
 
     def evidence(self, entities, kinds, now, past):
-        """Return the pairs of a query's row and an entity that it has met, with a vector for each."""
+        """Return each pair of a query's row and an entity that it has met, with a vector."""
         facts = [past.history(entities, None, side, now, last=150) for side in ("tail", "head")]
         facts[1][1] += past.num_relations
         rows, seen, others, when = torch.cat(facts, 1)

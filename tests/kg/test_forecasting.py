@@ -34,8 +34,9 @@ def slow_mrr(kg, split, steps):
 
 
 @pytest.mark.parametrize("inverses", [False, True])
-@pytest.mark.parametrize("steps", ["single", "multi"])
-@pytest.mark.parametrize("split", SPLITS)
+@pytest.mark.parametrize(
+    ("split", "steps"), [*((s, "single") for s in SPLITS), ("valid", "multi"), ("test", "multi")]
+)
 def test_a_forecast_sees_just_its_past_and_is_ranked_at_its_time(split, steps, inverses):
     kg, calls = dated_graph(3, "shuffled", inverses), []
     start = int(kg.column("time", split).min())
@@ -189,3 +190,12 @@ def test_icews14_has_the_published_forecasting_split(data):
         tkd.KnowledgeGraph.load(data / "kg/ICEWS14", time=3, ids=True).merged().split(at=(304, 334))
     )
     assert (len(kg.train), len(kg.valid), len(kg.test)) == (74_845, 8_514, 7_371)
+
+
+def test_a_run_that_could_see_or_train_nothing_is_refused_with_its_cause():
+    rows = [(f"e{n}", "r", "hub", n // 3) for n in range(30)]
+    kg = tkd.KnowledgeGraph.from_labelled(rows, time=3).split(at=(7, 9))
+    with pytest.raises(ValueError, match="nothing comes before train"):
+        tkd.evaluate_forecast(lambda *_, **__: None, kg, "train", "multi")
+    with pytest.raises(tkd.DataError, match=r"A batch has one time.*batch_size=3"):
+        tkd.SubgraphDataset(kg, 8, fanouts=[1], drop_last=True)

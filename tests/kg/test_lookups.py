@@ -116,7 +116,7 @@ KG = tkd.KnowledgeGraph([[0, 0, 1], [1, 0, 2]])
         (lambda: KG.contains([["a", "r", "b"]]), TypeError, "integer ids"),
         (lambda: KG.contains([[0, 0]]), ValueError, r"shape \[..., 3\]"),
         (lambda: KG.contains([[0, 0, 1]], "dev"), ValueError, "splits must be one of"),
-        (lambda: KG.contains([[0, 0, 1]], times=[0]), ValueError, "the graph has none"),
+        (lambda: KG.contains([[0, 0, 1]], times=[0]), ValueError, "needs a graph with times"),
         (lambda: KG.answers([0, -1], 0, "tail"), ValueError, r"entities\[1\]: the id -1"),
         (lambda: KG.answers([0, 1], [0, 0, 0], "tail"), ValueError, "differ in length"),
         (lambda: KG.answers([0], [0], "both"), ValueError, "side must be one of"),

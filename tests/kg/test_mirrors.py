@@ -172,7 +172,7 @@ def assert_hides(dataset, kg, hidden_with, inverses=True):
 
 
 def subgraphs(kg, **options):
-    return tkd.SubgraphDataset(kg, 32, fanouts=[-1], with_index=True, **options)
+    return tkd.SubgraphDataset(kg, 32, fanouts=[-1], history="all", with_index=True, **options)
 
 
 @pytest.mark.parametrize("times", [0, 5])
@@ -180,7 +180,7 @@ def test_a_batch_hides_the_mirrors_of_its_positives(times):
     for kg in (both_ways(times), both_ways(times).split()):
         assert_hides(subgraphs(kg), kg, lambda fact: [fact, mirror_of(fact)])
         assert_hides(subgraphs(kg, hide="triple"), kg, lambda fact: [fact])
-    data = tkd.KGDataModule(kg, 32, "subgraph", fanouts=[-1], with_index=True)
+    data = tkd.KGDataModule(kg, 32, "subgraph", fanouts=[-1], history="all", with_index=True)
     assert epoch(data.train_dataloader()) == epoch(subgraphs(kg))
 
 
@@ -328,7 +328,7 @@ def large_ids_and_crowded_pairs(folder):
         tkd.KnowledgeGraph.from_labelled(table, extra=[3], repeats="keep", **labels),
     ):
         assert len(kg.edges_between([0, 1] * 50_000, [1, 0] * 50_000)) == 2 * count
-        options = {"fanouts": [-1], "shuffle": False, "filtered": False}
+        options = {"fanouts": [-1], "shuffle": False, "filtered": False, "history": "all"}
         batch = next(iter(tkd.SubgraphDataset(kg, 4096, hide="pair", **options)))
         assert set(batch["edge_ids"].tolist()) <= {count, 2 * count + 1}
         batch = next(iter(tkd.SubgraphDataset(kg, 4096, **options)))

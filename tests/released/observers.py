@@ -1,6 +1,7 @@
 """Reduces a stored object to a digest of all that a user can see in it.
 
-An archive holds the digests that its release computed, so an observer never changes.
+An archive holds the digests that its release computed, so an observer never changes what it
+sees. Where a default has changed, it passes the option that gives the old batches.
 """
 
 import hashlib
@@ -22,7 +23,8 @@ def column_facts(kg):
     ids = [getattr(kg, s) for s in SPLITS] + [kg.negatives(s) for s in SPLITS]
     labels = [list(own or ()) for own in (kg.entities, kg.relations, kg.types)]
     others = [kg.entity_types, kg.times, kg.num_duplicates, kg.entities.ids(list(kg.entities))]
-    return [rows, ids, labels, others, epoch(tkd.SubgraphDataset(kg, 7, fanouts=[2], neg_ent=2))]
+    subgraphs = tkd.SubgraphDataset(kg, 7, fanouts=[2], neg_ent=2, history="all")
+    return [rows, ids, labels, others, epoch(subgraphs)]
 
 
 def layout_facts(kg):

@@ -80,6 +80,8 @@ def evaluate_forecast(
     """
     times_of(data := data_of(kg), "evaluate_forecast")
     split, steps = checked_split(data, split), choice("steps", steps, ("single", "multi"))
+    if (split, steps) == ("train", "multi"):
+        raise ValueError("nothing comes before train, so with steps='multi' its past is empty")
     refuse_overlap(data)
     if options["filtered"] and options["filter_by"] is None:
         options["filter_by"] = split  # No other split has a fact at these times.

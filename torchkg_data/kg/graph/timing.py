@@ -35,5 +35,6 @@ def refuse_new_overlap(old: GraphData, new: GraphData) -> None:
         raise DataError(
             f"the graph is split by time, but with the new rows {overlap}",
             Advice("To split it anew, call kg.merged().extend(rows).split({})", by="time"),
+            Advice("For a model that trains on, keep the cuts as late as they were, by {}", at=...),
             Advice("Or pass the split whose times the rows have, in {}", split=...),
         )

@@ -59,11 +59,10 @@ class TimeBatches:
         return (2 * pair + is_odd) * world_size + rank
 
     def losses(self, world_size: int) -> DataError | None:
-        """An epoch with no step at all is left to the check that every dataset has."""
         sizes = np.diff(self._starts)
         lost = np.flatnonzero((sizes > 0) & (sizes < self._batch_size))
-        if not len(lost) or len(self) < world_size:
-            return None
+        if not len(lost) or sizes.sum() < self._batch_size * world_size:
+            return None  # Every dataset refuses an epoch that has too few rows for a step.
         return DataError(
             f"with drop_last=True, no batch would have a fact of the time {self._values[lost[0]]}. "
             f"A batch has one time, and that time has fewer than {self._batch_size:,} facts "
