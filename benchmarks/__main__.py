@@ -25,6 +25,7 @@ NAMES = (
     "lookups",
     "subgraphs",
     "forecasting",
+    "encoders",
     "quality",
     "steps",
     "contract",

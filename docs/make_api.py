@@ -23,12 +23,13 @@ SUBJECTS = {
     "Every dataset": ("loading", "vocabulary", "errors"),
     "Graphs": ("kg",),
     "Text": ("text",),
+    "Retrieval": ("retrieval",),
     "TFRecord": ("tfrecord",),
     "Measurements": ("measurements",),
     "Lightning": ("lightning",),
     "OpenKE's loader": ("compat",),
 }
-COMPAT = ("openke", "pykeen", "paddlenlp", "alphasparse")
+COMPAT = ("openke", "pykeen", "pyg", "paddlenlp", "alphasparse")
 STYLE = {
     "heading_level": 3,
     "inherited_members": False,

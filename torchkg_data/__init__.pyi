@@ -25,8 +25,8 @@ from .kg.evaluation.ranking import RankAccumulator as RankAccumulator
 from .kg.graph import KnowledgeGraph as KnowledgeGraph
 from .kg.sampling.datasets import CrossSamplingDataset as CrossSamplingDataset
 from .kg.sampling.datasets import NormalSamplingDataset as NormalSamplingDataset
-from .kg.sampling.datasets import SharedSamplingDataset as SharedSamplingDataset
 from .kg.sampling.one_to_many import OneToManyDataset as OneToManyDataset
+from .kg.sampling.shared import SharedSamplingDataset as SharedSamplingDataset
 from .kg.sampling.subgraphs import SubgraphDataset as SubgraphDataset
 from .lightning.graphs import KGDataModule as KGDataModule
 from .lightning.pairs import PairDataModule as PairDataModule
@@ -39,6 +39,8 @@ from .measurements.collector import MeasurementCollector as MeasurementCollector
 from .measurements.table import MeasurementTable as MeasurementTable
 from .measurements.trials import Trial as Trial
 from .measurements.trials import Trials as Trials
+from .retrieval.dataset import RetrievalBatch as RetrievalBatch
+from .retrieval.dataset import RetrievalDataset as RetrievalDataset
 from .text.pairs.batch import PairBatch as PairBatch
 from .text.pairs.collator import PairCollator as PairCollator
 from .text.pairs.dataset import PairDataset as PairDataset
@@ -49,6 +51,8 @@ from .text.parsing.decoding import Parse as Parse
 from .text.parsing.scores import AttachmentScores as AttachmentScores
 from .text.tokens.sequences import concat_sequences as concat_sequences
 from .text.tokens.sequences import truncate_seqs_equal as truncate_seqs_equal
+from .text.tokens.texts import Texts as Texts
+from .text.tokens.texts import pack_texts as pack_texts
 from .text.treebank.sentence import Sentence as Sentence
 from .text.treebank.treebank import Treebank as Treebank
 from .tfrecord.config import get_feature_description as get_feature_description

@@ -53,6 +53,7 @@ def graph_state(state: dict[str, Any], graph_data: Callable[..., Any]) -> dict[s
     if "_data" in state:
         for name in ("timelines", "time_orders", "held_out_parts"):
             vars(state["_data"]).setdefault(name, {})
+        vars(state["_data"]).setdefault("label_columns", {"entity": {}, "relation": {}})
         return state
     names = "splits entities relations duplicates has_inverses indexes digests in_range"
     fields = [state.pop(f"_{name}") for name in names.split()]

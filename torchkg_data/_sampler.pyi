@@ -30,4 +30,14 @@ class Sampler:
         threads: int,
         chosen: NDArray[np.uint32] | None = None,
         allocator: Callable[[int, np.dtype[Any]], NDArray[Any]] = ...,
+        given: NDArray[np.int64] | None = None,
     ) -> Sampling: ...
+
+def draw_listed(
+    seed: int,
+    epoch: int,
+    lists: NDArray[np.int32],
+    owners: NDArray[np.int64],
+    rows: NDArray[np.int64],
+    count: int,
+) -> NDArray[np.int64]: ...

@@ -6,7 +6,7 @@ This module knows no strategy and no layout. Both are chosen by name from the ta
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.memoryview cimport PyMemoryView_GET_BUFFER
-from libc.stdint cimport uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 from libcpp cimport bool as cpp_bool
 from libcpp.map cimport map
 from libcpp.memory cimport unique_ptr
@@ -55,7 +55,7 @@ cdef extern from "kg/batch_filler.hpp" namespace "tkd" nogil:
 
     cdef cppclass NativeSampler "tkd::Sampler":
         NativeSampler(const SamplerSettings&, const NamedArrays&) except +
-        Batch describe(uint64_t, uint64_t, uint32_t, int) except +
+        Batch describe(uint64_t, uint64_t, uint32_t, int, const int64_t*, uint64_t, uint32_t) except +
 
     cdef cppclass BatchFiller:
         BatchFiller(const NativeSampler&, Batch, const uint32_t*, Parallel) except +
@@ -64,6 +64,12 @@ cdef extern from "kg/batch_filler.hpp" namespace "tkd" nogil:
         void start()
         void wait() except +
         uint64_t distinct_entities()
+
+
+cdef extern from "kg/listed.hpp" namespace "tkd" nogil:
+    void native_listed "tkd::draw_listed"(
+        uint64_t, uint64_t, const int32_t*, uint64_t, const int64_t*, const int64_t*, uint64_t, uint64_t, int64_t*
+    ) except +
 
 
 STRATEGIES = tuple([name.decode() for name in list(strategy_names)])
@@ -87,7 +93,7 @@ cdef class Sampling:
 
     cdef unique_ptr[BatchFiller] filler
     cdef Sampler sampler
-    cdef object chosen, scratch
+    cdef object chosen, given, scratch
     cdef dict batch
 
     def __dealloc__(self):
@@ -138,11 +144,12 @@ cdef class Sampler:
 
     def prepare(
         self, uint64_t epoch, uint64_t first, uint32_t rows, str mode, uint32_t threads,
-        const uint32_t[::1] chosen=None, allocator=empty,
+        const uint32_t[::1] chosen=None, allocator=empty, const int64_t[:, ::1] given=None,
     ):
         """Allocate the batch at an epoch's positions `first` to `first + rows`, and return the job that fills it.
 
         If `chosen` is given, it holds the row in train of each positive. `allocator` stands in for `np.empty`.
+        `given` is `Batch::given` of kg/layout.hpp.
         """
         cdef Sampling job = Sampling.__new__(Sampling)
         cdef const uint32_t* chosen_rows = NULL
@@ -150,7 +157,14 @@ cdef class Sampler:
             if chosen.shape[0] != rows:
                 raise ValueError("there must be a chosen triple for each row")
             job.chosen, chosen_rows = chosen, &chosen[0]
-        cdef Batch batch = self.native.get().describe(epoch, first, rows, MODES[mode])
+        cdef const int64_t* given_ids = NULL
+        cdef uint64_t chunks = 0
+        cdef uint32_t width = 0
+        if given is not None:
+            if not given.shape[0] or not 0 < given.shape[1] < 2**31:
+                raise ValueError("a chunk needs from 1 to 2**31 - 1 candidates")
+            job.given, given_ids, chunks, width = given, &given[0, 0], given.shape[0], given.shape[1]
+        cdef Batch batch = self.native.get().describe(epoch, first, rows, MODES[mode], given_ids, chunks, width)
         cdef uint64_t negatives = batch.negatives
         try:
             if rows * (negatives + 1) >= <uint64_t>1 << 48:
@@ -175,6 +189,23 @@ cdef class Sampler:
             job.scratch = empty(words, DTYPES[0])
         cdef char* start = address_of(job.scratch)
         job.filler.get().use_scratch(<uint64_t*>(start + (-<uintptr_t>start & 63)))
+
+
+def draw_listed(
+    uint64_t seed, uint64_t epoch, const int32_t[:, ::1] lists not None, const int64_t[::1] owners not None,
+    const int64_t[::1] rows not None, Py_ssize_t count,
+):
+    """Return [rows, count]: distinct entries of the list `owners[i]` for each `rows[i]`, padded with -1."""
+    cdef Py_ssize_t i, size = rows.shape[0]
+    if owners.shape[0] != size or not (size and count > 0 and lists.shape[1]):
+        raise ValueError("each row needs a list, and at least one draw")
+    for i in range(size):
+        if not 0 <= owners[i] < lists.shape[0]:
+            raise IndexError(f"there is no list {owners[i]}")
+    drawn = empty((size, count), DTYPES[0])
+    cdef int64_t[:, ::1] out = drawn
+    native_listed(seed, epoch, &lists[0, 0], lists.shape[1], &owners[0], &rows[0], size, count, &out[0, 0])
+    return drawn
 
 
 cdef char* address_of(memory) except NULL:

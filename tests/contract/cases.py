@@ -217,6 +217,26 @@ def queries_by_time(folder, size, **options):
     return tkd.LinkPredictionDataset(dated_graph(size), **own | options)
 
 
+def with_given_candidates(folder, size, **options):
+    lists = [[(i + k) % 40 if k < i % 5 else -1 for k in range(4)] for i in range(size)]
+    own = {"hard_negatives": {"head": lists, "tail": lists[::-1]}, "neg_hard": 2, "in_batch": True}
+    return tkd.SharedSamplingDataset(graph(size), chunk_size=1, **own, **COMPACT, **options)
+
+
+def on_judgements(folder, size, **options):
+    queries, corpus = ({str(i): WORDS[i % 5] * (1 + i % 3) for i in range(n)} for n in (size, 9))
+    qrels = [(i // 2, i % 9, 1) for i in range(size)]
+    own = {"hard_negatives": dict.fromkeys(queries, ("0", "3", "6")), "neg_hard": 1}
+    data = (queries, corpus, qrels, tokenizer("bert-base-cased"))
+    return tkd.RetrievalDataset(*data, **own, **options)
+
+
+def judged_rows(batch):
+    documents, tokens = batch["document_ids"][batch["labels"]], batch["query"]["input_ids"]
+    pairs = zip(batch["query_ids"].tolist(), documents.tolist(), strict=True)
+    return [(pair, ids[ids > 0].tolist()) for pair, ids in zip(pairs, tokens, strict=True)]
+
+
 def open_queries(folder, size, **options):
     return OpenQueryDataset(graph(9), [n % 40 for n in range(size)], 1, **options)
 
@@ -267,6 +287,15 @@ CASES = {
     "compact-shared": Case(
         on_graph(tkd.SharedSamplingDataset, chunk_size=1, **COMPACT), compact_rows(shared_rows)
     ),
+    "hard": Case(with_given_candidates, compact_rows(shared_rows)),
+    "global": Case(
+        on_graph(tkd.SharedSamplingDataset, chunk_size=1, in_batch="global"),
+        lambda b: [
+            (tuple(p), int(own[at]))
+            for p, own, at in zip(b["positives"].tolist(), b["negatives"], b["labels"], strict=True)
+        ],
+    ),
+    "retrieval": Case(on_judgements, judged_rows),
     "log-q": Case(
         on_graph(tkd.SharedSamplingDataset, chunk_size=1, degree_power=0.5, with_log_q=True),
         lambda b: list(zip(map(tuple, b["positives"].tolist()), b["log_q"].tolist(), strict=True)),

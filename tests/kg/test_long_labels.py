@@ -88,7 +88,7 @@ def test_a_few_long_values_in_parquet_are_read_whole(encoding, tmp_path, monkeyp
 
 
 def test_the_limit_on_repeated_values_can_be_raised(monkeypatch):
-    monkeypatch.setattr("torchkg_data.kg.ingest.arrow_text._FREE_BYTES", 0)
+    monkeypatch.setattr("torchkg_data._io.arrow_text._FREE_BYTES", 0)
     frame = pd.DataFrame(
         {"head": range(999), "relation": "r", "tail": pd.Categorical(["x" * 9999] * 999)}
     )

@@ -92,8 +92,8 @@ def test_any_cut_or_damaged_byte_is_found(path):
             path.write_bytes(content)
             with pytest.raises(tkd.DataError):
                 tkd.KnowledgeGraph.load(path)
-    path.write_bytes(whole[:8] + b"\3" + whole[9:])
-    with pytest.raises(tkd.DataError, match=r"version 3.*Upgrade"):
+    path.write_bytes(whole[:8] + b"\4" + whole[9:])
+    with pytest.raises(tkd.DataError, match=r"version 4.*Upgrade"):
         tkd.KnowledgeGraph.load(path)
 
 

@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+from torchkg_data._io.arrow_text import any_as_text
 from torchkg_data._io.atomic import AtomicFile
 from torchkg_data._io.opening import location
 from torchkg_data._io.report import Summary
@@ -21,6 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--relation", **labels, required=True, help="alone, it gives the relation's best new links"
     )
     parser.add_argument("-k", "--k", type=int, default=10, help="the links for each query")
+    parser.add_argument(
+        "--show", nargs="+", default=(), metavar="COLUMN", help="put these beside the labels"
+    )
     parser.add_argument("--output", metavar="FILE", help="write a .csv file instead of printing")
 
 
@@ -31,7 +35,8 @@ def run(flags: argparse.Namespace) -> None:
         )
     model = Embeddings.load(flags.folder)
     try:
-        links = model.predict(head=flags.head, relation=flags.relation, tail=flags.tail, k=flags.k)
+        asked = {name: getattr(flags, name) for name in (*COLUMNS, "k", "show")}
+        links = model.predict(**asked)
     except KeyError as error:
         raise ValueError(*error.args) from None
     if flags.output is None:
@@ -39,8 +44,9 @@ def run(flags: argparse.Namespace) -> None:
     import pyarrow as pa
     from pyarrow.csv import write_csv
 
-    for position, name in enumerate(COLUMNS):
-        links = links.set_column(position, name, escaped(links[name].combine_chunks(), ","))
+    for position, (name, values) in enumerate(zip(links.column_names, links.columns, strict=True)):
+        if values.type == pa.large_string() or pa.types.is_nested(values.type):
+            links = links.set_column(position, name, escaped(any_as_text(values), ","))
     write_csv(links, sink := pa.BufferOutputStream())
     with AtomicFile(location(flags.output)) as file:
         file.write(memoryview(sink.getvalue()))

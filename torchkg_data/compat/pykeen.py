@@ -36,7 +36,8 @@ def to_triples_factory(
     """
     split = choice("split", split, SPLITS)
     with dropping(data_of(kg).checked(), drop) as data:
-        lost = [part for part in parts_of(data, [split]) if part != split]
+        # The ids stay, so the columns of the entities and of the relations still serve.
+        lost = [p for p in parts_of(data, [split]) if p != split and not p.endswith("_columns")]
         require_place("a TriplesFactory", lost, data.extra[split])
     data.require_distinct_labels()
     triples = torch.tensor(data.splits[split], dtype=torch.int64)

@@ -1,6 +1,7 @@
 """The trained model that `fit` returns."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -101,6 +102,7 @@ class Embeddings(nn.Module):
         tail: Any = None,
         k: int = 10,
         filter_by: Any = None,
+        show: str | Sequence[str] = (),
         progress: bool = True,
     ) -> Any:
         """Return the best new links, as an Arrow table of head, relation, tail, score and rank.
@@ -116,17 +118,19 @@ class Embeddings(nn.Module):
             k: The number of links for each query. A query with fewer answers left gets fewer.
             filter_by: The known links, as in `tkd.predict`. The default is all splits and the
                 graph's false triples. An empty list leaves nothing out.
+            show: Columns of the graph's entities or relations to put beside their labels. "name"
+                adds `head_name` and `tail_name`.
             progress: Show a progress bar if the work takes a while.
         """
         if head is not None and tail is not None:
             raise ValueError("give head or tail, not both: the other end is the one to predict")
-        asker = predictions.Predictor(self.kg, tables_of(self), integer("k", k, 1), progress)
+        asker = predictions.Predictor(self.kg, tables_of(self), integer("k", k, 1), show, progress)
         if head is None and tail is None:
             return asker.links(relation, filter_by)
         side: Side = "tail" if tail is None else "head"
         return asker.answers(head if tail is None else tail, relation, side, filter_by)
 
-    def similar(self, entity: Any, k: int = 10) -> Any:
+    def similar(self, entity: Any, k: int = 10, *, show: str | Sequence[str] = ()) -> Any:
         """Return the nearest entities, as an Arrow table of entity, similar, score and rank.
 
         The score is the cosine of the two vectors. On a typed graph, both have the same type.
@@ -134,8 +138,10 @@ class Embeddings(nn.Module):
         Args:
             entity: One label or a list.
             k: The number of entities for each.
+            show: Columns of the graph's entities to put beside their labels.
         """
-        return predictions.Predictor(self.kg, tables_of(self), integer("k", k, 1)).similar(entity)
+        asker = predictions.Predictor(self.kg, tables_of(self), integer("k", k, 1), show)
+        return asker.similar(entity)
 
     def vectors(self, labels: Any) -> Tensor:
         """Return a copy of some entities' vectors: [N, dimensions], or [dimensions] for one label.

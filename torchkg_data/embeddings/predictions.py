@@ -19,7 +19,6 @@ from torchkg_data.kg.graph import KnowledgeGraph, data_of
 from torchkg_data.kg.graph.given import same_length
 from torchkg_data.kg.index.answer_table import SIDES, Int64s, Side
 from torchkg_data.kg.triples import COLUMNS, HEAD, RELATION, TAIL
-from torchkg_data.vocabulary import Vocabulary
 
 MOST_SCORES = 10**10
 _ANSWERS_AT_ONCE = 1 << 21
@@ -46,7 +45,13 @@ class _Links(NamedTuple):
 class Predictor:
     """Each method gives the `k` best rows of each query."""
 
-    def __init__(self, kg: KnowledgeGraph, tables: Tables, k: int, progress: bool = False) -> None:
+    def __init__(
+        self, kg: KnowledgeGraph, tables: Tables, k: int, show: Any, progress: bool = False
+    ) -> None:
+        self._show = [show] if isinstance(show, str) else list(show or ())
+        for name in self._show:
+            if name not in data_of(kg).label_columns["relation"]:
+                data_of(kg).label_column("entity", name)
         self._kg, self._tables, self._k, self._progress = kg, tables, k, progress
         self._device, self._size = tables.entities.device, queries_per_call(kg.num_entities)
         self._is_trained = tables.trained_entities()
@@ -143,8 +148,7 @@ class Predictor:
         scores, found = map(torch.cat, zip(*tops, strict=True))
         rows, places = np.nonzero(_floats(scores) > -np.inf)
         columns = {"entity": asked[rows], "similar": found.numpy(force=True)[rows, places]}
-        labelled = {name: kg.entities.labels(ids) for name, ids in columns.items()}
-        return _table(labelled, _floats(scores)[rows, places], places)
+        return self._table(columns, _floats(scores)[rows, places], places)
 
     def _known(self) -> list[Any]:
         """A triple that is known to be false is no new link either."""
@@ -164,9 +168,18 @@ class Predictor:
 
     def _table_of(self, parts: list[_Links]) -> Any:
         triples, scores, places = _joined([_NO_LINKS, *parts])
-        vocabularies = self._kg.entities, self._kg.relations, self._kg.entities
-        labelled = dict(zip(COLUMNS, map(Vocabulary.labels, vocabularies, triples.T), strict=True))
-        return _table(labelled, scores, places)
+        return self._table(dict(zip(COLUMNS, triples.T, strict=True)), scores, places)
+
+    def _table(self, ids: dict[str, Int64s], scores: NDArray[np.float32], places: Int64s) -> Any:
+        import pyarrow as pa
+
+        data, columns = data_of(self._kg), {}
+        for role, own in ids.items():
+            kind = "relation" if role == "relation" else "entity"
+            columns[role] = pa.array(data.labels_of(kind).labels(own), pa.large_string())
+            for name in (name for name in self._show if name in data.label_columns[kind]):
+                columns[f"{role}_{name}"] = data.label_column(kind, name).take(own)
+        return pa.table(columns | {"score": scores, "rank": places + 1})
 
 
 _NO_LINKS = _Links(np.empty((0, 3), np.int64), np.empty(0, np.float32), np.empty(0, np.int64))
@@ -178,10 +191,3 @@ def _joined(parts: list[_Links]) -> _Links:
 
 def _floats(scores: Tensor) -> NDArray[np.float32]:
     return scores.float().numpy(force=True)
-
-
-def _table(labelled: dict[str, NDArray[Any]], scores: NDArray[np.float32], places: Int64s) -> Any:
-    import pyarrow as pa
-
-    columns = {name: pa.array(labels, pa.large_string()) for name, labels in labelled.items()}
-    return pa.table(columns | {"score": scores, "rank": places + 1})

@@ -14,7 +14,7 @@ from torchkg_data.embeddings.settings import Settings
 from torchkg_data.embeddings.steps import NativeStep, TorchStep
 from torchkg_data.embeddings.tables import UNTRAINED, Tables
 from torchkg_data.kg.index.answer_table import Int64s
-from torchkg_data.kg.sampling.datasets import SharedSamplingDataset
+from torchkg_data.kg.sampling.shared import SharedSamplingDataset
 
 _DEGREE_POWER = 0.5
 _FALLING_SHARE = 0.7  # The rate falls to 0 over this last part of a run.

@@ -41,6 +41,7 @@ class GroupedBatch(_SamplingKeys):
 
 class _CorrectionKeys(_SamplingKeys, total=False):
     log_q: Tensor  # float32 [chunks, K], with with_log_q=True: the log of each expected count
+    labels: Tensor  # int64 [B], with in_batch: the place of each row's answer among its candidates
     chunk_size: Tensor  # int64 [], with with_log_q=True
 
 

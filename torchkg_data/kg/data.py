@@ -14,6 +14,7 @@ from torchkg_data.kg.facts import Extra, Facts, Times
 from torchkg_data.kg.index.adjacency import Adjacency, Timeline, build_adjacency, build_timeline
 from torchkg_data.kg.index.answer_index import AnswerIndex, build_index, id_counts
 from torchkg_data.kg.index.time_order import TimeOrder
+from torchkg_data.kg.label_columns import KINDS, padded
 from torchkg_data.kg.triples import ENTITIES, MAX_IDS, SPLITS, Triples, check_range, read_only
 from torchkg_data.vocabulary import Vocabulary, first_repeat
 
@@ -59,6 +60,8 @@ class GraphData:
         default_factory=dict
     )
     came_from_with_inverses: bool | None = None
+    # The columns of the "entity" and of the "relation", by id.
+    label_columns: dict[str, Extra] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         absent = np.empty((0, 3), next(iter(self.splits.values())).dtype)
@@ -67,6 +70,10 @@ class GraphData:
             self.time_ids = {
                 name: self.time_ids.get(name, np.empty(0, np.int64)) for name in SPLITS
             }
+        self.label_columns = {
+            kind: padded(self.label_columns.get(kind, {}), len(self.labels_of(kind)))
+            for kind in KINDS
+        }
         no_rows = {name: values[:0] for name, values in self.extra.get("train", {}).items()}
         self.extra = {name: self.extra.get(name, no_rows) for name in SPLITS}
 
@@ -93,6 +100,24 @@ class GraphData:
             "extra": {split: own.extra for split, own in whole.items() if own.extra},
         }
         return GraphData(**kept | rows | changes)
+
+    def labels_of(self, kind: str) -> Vocabulary:
+        return self.entities if kind == "entity" else self.relations
+
+    def with_label_columns(self, columns: dict[str, Extra]) -> "GraphData":
+        """Return a graph with the same rows, which shares the indexes of this one."""
+        kept = {own.name: getattr(self, own.name) for own in fields(self)}
+        return GraphData(**kept | {"label_columns": columns, "mapped_file": None})
+
+    def label_column(self, kind: str, name: str) -> Any:
+        if name not in (columns := self.label_columns[kind]):
+            raise KeyError(
+                f"the graph has the {kind} columns {list(columns)}, and no {name!r}. Add it with "
+                f"with_{kind}_columns"
+            )
+        if not self.ids_checked:
+            _validate(name, columns[name])
+        return columns[name]
 
     @property
     def whole(self) -> "GraphData":
@@ -143,6 +168,9 @@ class GraphData:
                 self.types.names
             ):
                 raise DataError(f"{_DAMAGED}: the id of a type is out of range")
+            for columns in () if splits else self.label_columns.values():
+                for name, values in columns.items():
+                    _validate(name, values)
             self.ids_checked = not splits
         return self
 
@@ -152,12 +180,7 @@ class GraphData:
         if facts.times is not None and not 0 <= facts.times.min() <= facts.times.max() < count:
             raise DataError(f"{_DAMAGED}: the id of a time is out of range")
         for name, values in facts.extra.items():
-            try:
-                values.validate(full=True)
-            except (ValueError, IndexError) as error:
-                raise DataError(
-                    f"{_DAMAGED}: the column {name!r} cannot be read ({error})"
-                ) from None
+            _validate(name, values)
 
     def index(self, columns: tuple[int, ...], *, progress: bool) -> AnswerIndex:
         """Return the index of the training triples' answers in `columns`."""
@@ -218,3 +241,10 @@ class GraphData:
         vocabularies = (self.checked().entities, self.relations, self.entities)
         labels = tuple(map(Vocabulary.label, vocabularies, ids))
         return f"{ids}" if labels == tuple(map(str, ids)) else f"{ids}, that is {labels}"
+
+
+def _validate(name: str, values: Any) -> None:
+    try:
+        values.validate(full=True)
+    except (ValueError, IndexError) as error:
+        raise DataError(f"{_DAMAGED}: the column {name!r} cannot be read ({error})") from None

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from torchkg_data._runtime.arguments import integer
+from torchkg_data.kg import label_columns
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.facts import Facts, concatenated
 from torchkg_data.kg.index.overlap import are_among
@@ -122,4 +123,7 @@ def with_inverses(data: GraphData) -> GraphData:
             suffix += "_"
         relations = from_list(labels + [label + suffix for label in labels])
     both = concatenated([train, inverted(train, count)])
-    return data.with_facts({"train": both}, relations=relations, has_inverses=True)
+    columns = dict(data.label_columns)
+    columns["relation"] = columns["relation"] and label_columns.with_inverses(columns["relation"])
+    changes = {"relations": relations, "label_columns": columns}
+    return data.with_facts({"train": both}, has_inverses=True, **changes)

@@ -21,7 +21,6 @@ from torchkg_data.kg.inverses import has_inverses
 from torchkg_data.kg.sampling.datasets import (
     CrossSamplingDataset,
     NormalSamplingDataset,
-    SharedSamplingDataset,
 )
 from torchkg_data.kg.sampling.one_to_many import OneToManyDataset
 from torchkg_data.kg.sampling.options import (
@@ -29,6 +28,7 @@ from torchkg_data.kg.sampling.options import (
     OneToManyOptions,
     SubgraphOptions,
 )
+from torchkg_data.kg.sampling.shared import SharedSamplingDataset
 from torchkg_data.kg.sampling.subgraphs import SubgraphDataset
 from torchkg_data.kg.triples import SPLITS
 from torchkg_data.lightning.base import CommonOptions, DataModule, Transforms
@@ -48,7 +48,10 @@ _OF_EVALUATION = ("candidates", "eval_side", "eval_filtered", "eval_filter_by", 
 class _Options(
     CommonOptions, LoadOptions, NormalOptions, SubgraphOptions, OneToManyOptions, total=False
 ):
-    chunk_size: int
+    chunk_size: int | None
+    in_batch: bool | Literal["global"]
+    hard_negatives: dict[str, Any] | None
+    neg_hard: int
     with_log_q: bool
     fanouts: list[int]
     inverses: bool | None  # Its meaning and its default are the datamodule's own.
@@ -154,6 +157,8 @@ class KGDataModule(DataModule):
         if split == "valid" and self._validation == "loss":
             # A model that needs whole chunks for training needs them here too.
             options["drop_last"] = self._options.get("drop_last", False)
+            for name in ("hard_negatives", "neg_hard"):  # The lists are those of train's rows.
+                options.pop(name, None)
             size = self.eval_batch_size or self.batch_size
             return _DATASETS[self.sampling](self.kg, size, split=split, **options)
         shared = {k: v for k, v in options.items() if k in ("rank", "world_size", "progress")}

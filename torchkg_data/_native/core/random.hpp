@@ -8,7 +8,15 @@
 namespace tkd {
 
 // Separates the streams of one seed and epoch. Every batch depends on these values, so never change one.
-enum Purpose : uint64_t { kOrder = 1, kNegatives = 2, kPositives = 3, kShared = 4, kNeighbours = 5, kRivals = 6 };
+enum Purpose : uint64_t {
+    kOrder = 1,
+    kNegatives = 2,
+    kPositives = 3,
+    kShared = 4,
+    kNeighbours = 5,
+    kRivals = 6,
+    kListed = 7
+};
 
 constexpr uint64_t kGolden64 = 0x9e3779b97f4a7c15ULL;
 constexpr uint32_t kGolden32 = 0x9e3779b9U;

@@ -85,6 +85,8 @@ class BatchFiller {
                                                   std::min(replaced, settings_.entities - 1), ids + chunk * count,
                                                   count);
         }
+        for (uint64_t at = first * count; batch_.given && at < end * count; ++at)
+            if (const int64_t id = batch_.given[at]; uint64_t(id) < settings_.entities) ids[at] = id;
         if (compactor_) compactor_->begin(share, first * count, end * count);
     }
 

@@ -22,6 +22,8 @@ struct Batch {
     uint64_t rows, negatives;         // There are `rows` positives, and each has this many negatives.
     int mode;                         // The Slot that the entity negatives replace.
     std::vector<OutputArray> arrays;  // The layout's arrays, and then any of `times`, `index` and `entity_ids`.
+    // Python may choose some shared candidates, [chunks, negatives]. One that is no entity's id is drawn.
+    const int64_t* given = nullptr;
 
     template <class Element = int64_t>
     TKD_INLINE Element* data(int array) const {

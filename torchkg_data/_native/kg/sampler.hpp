@@ -47,10 +47,17 @@ struct Sampler {
     const Strategy& strategy_for(int slot) const { return slot == kRelation ? relation_strategy : *entity_strategy; }
 
     // Returns a batch whose arrays are described, but not yet allocated.
-    Batch describe(uint64_t epoch, uint64_t first, uint32_t rows, int mode) const {
+    // If `given` is set, each chunk has `width` candidates, whatever the settings say.
+    Batch describe(uint64_t epoch, uint64_t first, uint32_t rows, int mode, const int64_t* given = nullptr,
+                   uint64_t given_chunks = 0, uint32_t width = 0) const {
         if (mode == kEither ? settings.chunk_size : settings.neg_rel)
             require(false, "these settings cannot make a batch of that mode");
         Batch batch = {&settings, epoch, first, rows, uint64_t(settings.neg_ent) + settings.neg_rel, mode, {}};
+        if (given) {
+            require(settings.chunk_size && settings.neg_ent && given_chunks == batch.chunks(),
+                    "the given candidates do not fit the batch");
+            batch.given = given, batch.negatives = width;
+        }
         batch.arrays = layout.arrays(batch);
         if (times) batch.arrays.push_back({"times", kInt64Array, 1, {rows}});
         if (settings.with_index) batch.arrays.push_back({"index", kInt64Array, 1, {rows}});

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from torchkg_data._io.arrow_text import parts_by_bytes, row_bytes
 from torchkg_data.kg.columns import HEAD_TYPE, TAIL_TYPE, TIME
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.entity_types import types_and_names
 from torchkg_data.kg.facts import Facts
-from torchkg_data.kg.ingest.arrow_text import parts_by_bytes, row_bytes
 from torchkg_data.kg.ingest.layout import exported_names
 from torchkg_data.kg.triples import COLUMNS
 from torchkg_data.vocabulary import Vocabulary, from_arrow, to_arrow, to_buffers

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from torchkg_data._io.arrow_text import chunks_of
 from torchkg_data.errors import DataError
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.entity_types import types_and_names
@@ -21,7 +22,6 @@ from torchkg_data.kg.export.text_limits import (
     require_plain_labels,
     require_plain_values,
 )
-from torchkg_data.kg.ingest.arrow_text import chunks_of
 from torchkg_data.kg.ingest.readers.escapes import escaped, has_formula, marked_header
 from torchkg_data.kg.triples import COLUMNS, RELATION
 from torchkg_data.vocabulary import from_arrow, to_arrow, to_buffers

@@ -21,6 +21,8 @@ PARTS = {
     "types": "the types",
     "negatives": "the false triples",
     "candidates": "the official candidates",
+    "entity_columns": "the columns of the entities",
+    "relation_columns": "the columns of the relations",
     "valid": "the valid triples",
     "test": "the test triples",
 }
@@ -42,6 +44,7 @@ def parts_of(data: GraphData, splits: Collection[str] = SPLITS) -> list[str]:
         "types": data.types is not None,
         "negatives": any(split in data.negatives for split in splits),
         "candidates": any(split in data.candidates for split in splits),
+        **{f"{kind}_columns": bool(own) for kind, own in data.label_columns.items()},
         **{split: split in splits and len(data.splits[split]) > 0 for split in SPLITS[1:]},
     }
     return [part for part in PARTS if has[part]]
@@ -97,6 +100,9 @@ def without(data: GraphData, drop: Sequence[str]) -> GraphData:
         negatives=false,
         candidates={s: c for s, c in data.candidates.items() if not {s, "candidates"} & {*drop}},
         types=None if "types" in drop else data.types,
+        label_columns={
+            k: own for k, own in data.label_columns.items() if f"{k}_columns" not in drop
+        },
         layout=None,
     )
 

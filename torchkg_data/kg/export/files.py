@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
+from torchkg_data._io.arrow_text import unpacked
 from torchkg_data._io.atomic import AtomicFile, atomic_folder
 from torchkg_data._io.compression import compressed_by_suffix
 from torchkg_data._runtime.progress import progress_bar
 from torchkg_data.kg.export.columns import Column, blocks_of
-from torchkg_data.kg.ingest.arrow_text import unpacked
 
 
 def join_fields(delimiter: str, fields: list[Any]) -> bytes:

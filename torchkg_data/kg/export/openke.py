@@ -7,6 +7,7 @@ from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.export.columns import Column, ids_and_labels
 from torchkg_data.kg.export.dropping import KEEP_ALL, parts_of, require_place
 from torchkg_data.kg.export.files import File, TextFile, join_fields, write_folder
+from torchkg_data.kg.export.parquet_files import label_column_files
 from torchkg_data.kg.export.text_limits import BETWEEN_TABS, require_plain_labels
 from torchkg_data.kg.ingest.readers.openke import (
     ENTITY_FILE,
@@ -30,4 +31,4 @@ def write(data: GraphData, path: str, progress: bool) -> None:
         require_plain_labels(path, kind, labels := getattr(data, kind), BETWEEN_TABS)
         columns = ids_and_labels(labels)[::-1]
         files[name] = TextFile(columns, first_line=f"{len(labels)}\n")
-    write_folder(path, files, progress)
+    write_folder(path, files | label_column_files(data, path), progress)

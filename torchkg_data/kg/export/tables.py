@@ -13,6 +13,7 @@ from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.export.columns import Column, columns_of, ids_and_labels
 from torchkg_data.kg.export.dropping import KEEP_ALL, NoPlaceError, parts_of, require_place
 from torchkg_data.kg.export.files import File, TextFile, write_files, write_folder
+from torchkg_data.kg.export.parquet_files import label_column_files
 from torchkg_data.kg.export.text_limits import BETWEEN_TABS, require_plain_labels
 from torchkg_data.kg.export.trial import reads_back
 from torchkg_data.kg.facts import Facts, concatenated
@@ -29,7 +30,7 @@ def tables_of(data: GraphData, path: str, format: str) -> dict[str, Facts]:
     """Return the rows of each table: of one if `path` has the format's suffix, or of a folder."""
     data.require_distinct_labels()
     is_one = TABLE_FORMATS[format].is_named(path)
-    unheld = ("valid", "test", "candidates") if is_one else ("candidates",)
+    unheld = ["candidates", *["valid", "test", "entity_columns", "relation_columns"] * is_one]
     lost = [part for part in parts_of(data) if part in unheld]
     lost += ["negatives"] * (is_one and any(s not in ("train", *lost) for s in data.negatives))
     names = zip(data.extra["train"], exported_names(data)["extra"], strict=True)
@@ -90,7 +91,7 @@ def write_tables(
     if data.has_columns or data.negatives:  # With this file, a triple may be true and false too.
         listed = options | _unused_times(data, tables.values())
         files[MANIFEST] = TextFile([], first_line=json.dumps(listed))
-    return write_folder(path, files, progress)
+    return write_folder(path, files | label_column_files(data, path), progress)
 
 
 def _unused_times(data: GraphData, tables: Iterable[Facts]) -> dict[str, list[Any]]:

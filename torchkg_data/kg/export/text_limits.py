@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from torchkg_data._io.arrow_text import chunks_of
 from torchkg_data._io.text import MAX_LINE_LENGTH, excerpt
 from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.export.dropping import KEEP_ALL, NoPlaceError
-from torchkg_data.kg.ingest.arrow_text import chunks_of
 from torchkg_data.kg.ingest.cells.extra import _type_of_text
 from torchkg_data.vocabulary import Vocabulary, to_arrow, to_buffers
 

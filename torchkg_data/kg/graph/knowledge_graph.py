@@ -18,7 +18,8 @@ from torchkg_data.kg.export.dropping import without
 from torchkg_data.kg.graph import mirror_leaks, past, reshaping, splitting, timing
 from torchkg_data.kg.graph.dates import one_time
 from torchkg_data.kg.graph.view import GraphView
-from torchkg_data.kg.ingest import pipeline
+from torchkg_data.kg.ingest import keyed_tables, pipeline
+from torchkg_data.kg.ingest.keyed_tables import KeyedOptions
 from torchkg_data.kg.ingest.options import FileOptions, LabelOptions, LoadOptions, checked_options
 from torchkg_data.kg.ingest.workspace.memory import MemoryWorkspace
 from torchkg_data.kg.store import graph_file
@@ -277,6 +278,41 @@ class KnowledgeGraph(GraphView):
             )
         return graph_of(inverses.with_inverses(data))
 
+    def with_entity_columns(
+        self, table: Any, key: str | int = 0, **options: Unpack[KeyedOptions]
+    ) -> "KnowledgeGraph":
+        """Return a graph whose entities have the columns of a table. `entity_column` gives them.
+
+        An entity without a row gets nulls, or keeps the values that it has. A key that is no label
+        is passed over. A key with two different rows is a `DataError`, as is a table with no match.
+
+        Args:
+            table: A data frame, an Arrow table, rows, a dict of columns or from label to text, or
+                the path of CSV, TSV, JSON or Parquet. Two columns without names give "text".
+            key: The name or the position of the column that has the labels.
+            options: How to read a file.
+
+        Examples:
+            >>> kg = KnowledgeGraph.from_labelled([("Q90", "in", "Q142")])
+            >>> kg.with_entity_columns([("Q90", "Paris"), ("Q142", "France")]).entity_column("text")
+            array(['France', 'Paris'], dtype=object)
+        """
+        return graph_of(keyed_tables.joined(self._data, "entity", table, key, **options))
+
+    def with_relation_columns(
+        self, table: Any, key: str | int = 0, **options: Unpack[KeyedOptions]
+    ) -> "KnowledgeGraph":
+        """Do as `with_entity_columns` does, for the relations.
+
+        A relation from `with_inverses` has the values of its original, with "inverse " before text.
+
+        Args:
+            table: As in `with_entity_columns`.
+            key: The name or the position of the column that has the labels.
+            options: How to read a file.
+        """
+        return graph_of(keyed_tables.joined(self._data, "relation", table, key, **options))
+
     def save(self, path: PathLike, *, progress: bool = True) -> None:
         """Write the whole graph and the sampler's index to a file that `load` memory-maps.
 
@@ -301,8 +337,9 @@ class KnowledgeGraph(GraphView):
                 as .csv or .txt.gz, gets one table of the training triples instead.
             format: "csv", "tsv", "parquet" or "openke". By default, the suffix of `path` says.
             drop: The parts to leave out: "time", "types", "negatives", "candidates", "valid",
-                "test", or the name of an extra column. Any other part that the files cannot hold
-                is a DataError. Without "time", a triple stays in its earliest split only.
+                "test", "entity_columns", "relation_columns", or the name of an extra column. Any
+                other part that the files cannot hold is a DataError.
+                Without "time", a triple stays in its earliest split only.
             progress: Whether slow writing shows a progress bar.
         """
         format = export.format_named_by(location(path)) if format is None else format

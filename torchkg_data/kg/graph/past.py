@@ -94,7 +94,7 @@ class PastData(GraphData):
         self.types, self.layout, self.documents = whole.types, whole.layout, whole.documents
         self.indexes, self.adjacencies, self.timelines, self.time_orders = {}, {}, {}, {}
         self.digests, self.candidates, self.held_out_parts = {}, {}, {}
-        self.ids_checked = whole.ids_checked
+        self.ids_checked, self.label_columns = whole.ids_checked, whole.label_columns
 
     @cached_property
     def _rows(self) -> GraphData:

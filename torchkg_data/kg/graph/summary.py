@@ -111,12 +111,26 @@ def _with_used_relations(data: GraphData) -> GraphData:
     used = np.unique(np.concatenate([rows[:, RELATION] for rows in data.splits.values()]))
     for facts in splits.values():
         facts.triples[:, RELATION] = used.searchsorted(facts.triples[:, RELATION])
-    return data.with_facts(splits, relations=from_list(data.relations.labels(used).tolist()))
+    relations = from_list(data.relations.labels(used).tolist())
+    return data.with_facts(splits, relations=relations, label_columns={})
 
 
 def summarise(data: GraphData, progress: bool = True) -> dict[str, Any]:
+    return _of_triples(data, progress) | {
+        f"{kind}_columns": [
+            {"column": name, "type": str(values.type), "missing": values.null_count}
+            for name, values in columns.items()
+        ]
+        for kind, columns in data.label_columns.items()
+        if columns
+    }
+
+
+def _of_triples(data: GraphData, progress: bool) -> dict[str, Any]:
     if len(data.relations) > _ROWS + sum(map(len, data.checked().splits.values())):
-        return summarise(_with_used_relations(data), progress) | {"relations": len(data.relations)}
+        return _of_triples(_with_used_relations(data), progress) | {
+            "relations": len(data.relations)
+        }
     train, distinct, at_one_time = data.checked().train, {}, {}
     if data.times is None and not data.extra["train"]:  # Each row is then another triple.
         uses = counts_of(train[:, RELATION], len(data.relations))

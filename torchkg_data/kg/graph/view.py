@@ -22,6 +22,7 @@ from torchkg_data.kg.index.answer_table import Side
 from torchkg_data.kg.ingest import pipeline
 from torchkg_data.kg.ingest.options import FileOptions
 from torchkg_data.kg.ingest.workspace.memory import MemoryWorkspace
+from torchkg_data.kg.label_columns import as_numpy
 from torchkg_data.kg.triples import SPLITS, Triples, read_only
 from torchkg_data.vocabulary import Vocabulary
 
@@ -108,7 +109,25 @@ class GraphView:
                 f"the graph has the columns {names}, and no {name!r}. Load it with extra"
             )
         self._data.checked()
-        return read_only(facts.extra[str(name)].to_numpy(zero_copy_only=False))
+        return read_only(as_numpy(facts.extra[str(name)]))
+
+    def entity_column(self, name: str) -> NDArray[Any]:
+        """Return a read-only array that has a value for each entity, by id.
+
+        Vectors are [num_entities, D]. A missing number is NaN, and a missing text is None.
+
+        Args:
+            name: The name of the column, such as "text". `summary` lists the names.
+        """
+        return read_only(as_numpy(self._data.label_column("entity", str(name))))
+
+    def relation_column(self, name: str) -> NDArray[Any]:
+        """Return what `entity_column` does, for each relation.
+
+        Args:
+            name: The name of the column.
+        """
+        return read_only(as_numpy(self._data.label_column("relation", str(name))))
 
     def negatives(self, split: str = "train") -> Triples:
         """Return the triples that the files mark as false, a read-only array [N, 3]. N may be 0.

@@ -37,7 +37,8 @@ class TimeOrder(NamedTuple):
         if not len(self.moments):
             return positions
         # The moments may come from a damaged file, so the rows are bounded.
-        return (self.moments.take(positions) & 2**_ROW_BITS - 1).clip(max=len(self.times) - 1)
+        rows: Int64s = self.moments.take(positions) & 2**_ROW_BITS - 1
+        return rows.clip(max=len(self.times) - 1)
 
     def positions(self, rows: Int64s, times: Times) -> Int64s:
         return self.moments.searchsorted(moments_of(rows, times)) if len(self.moments) else rows

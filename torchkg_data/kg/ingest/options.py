@@ -84,6 +84,13 @@ def _files(name: str, value: Any) -> Any:
     return value
 
 
+def _predicates(name: str, value: Any) -> Any:
+    listed = [value] if isinstance(value, str) else value
+    if not isinstance(value, bool) and not all(isinstance(own, str) for own in listed):
+        raise TypeError(f"{name} must be True or a list of IRIs, not {value!r:.60}")
+    return value if isinstance(value, bool) else tuple(listed)
+
+
 def _parse_columns(words: list[str]) -> list[Column]:
     return [int(word) if word.isdecimal() else word for word in words]
 
@@ -200,6 +207,8 @@ class LoadOptions(LabelOptions, FileOptions, total=False):
         files: The tables of a folder to read for any of the splits. An example is
             `{"train": ["train.txt", "facts.txt"]}`. The other splits are found by their names.
             A key such as "valid_negatives" names the tables of a split's false triples.
+        literals: The predicates of RDF whose literals become columns of the entities. True takes
+            all, as "all" does in a shell. A literal with a language goes to `predicate@language`.
         verify: Whether to read all of a saved graph, and check its checksums. By default it is
             checked, unless it is a large file that has passed before and is unchanged.
     """
@@ -207,6 +216,10 @@ class LoadOptions(LabelOptions, FileOptions, total=False):
     files: Annotated[
         Mapping[str, str | Sequence[str]] | None,
         Option(check=_files, words="SPLIT=NAME ...", parse=_parse_files),
+    ]
+    literals: Annotated[
+        bool | list[str] | tuple[str, ...] | None,
+        Option(check=_predicates, words="IRI ...", parse=lambda w: w == ["all"] or w),
     ]
     verify: Annotated[bool | None, Option(check=flag)]
 

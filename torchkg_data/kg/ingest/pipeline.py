@@ -16,7 +16,9 @@ from torchkg_data.errors import Advice, advising
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.ingest.contents import Contents, IdMap, ProvenReading
 from torchkg_data.kg.ingest.draft import Draft
+from torchkg_data.kg.ingest.files_beside import with_files_beside
 from torchkg_data.kg.ingest.finish import check_ranges, finish
+from torchkg_data.kg.ingest.keyed_tables import with_columns
 from torchkg_data.kg.ingest.locate import locate, locate_later_rows, locate_tables
 from torchkg_data.kg.ingest.maps_beside import folder_beside
 from torchkg_data.kg.ingest.number import number
@@ -24,6 +26,8 @@ from torchkg_data.kg.ingest.options import DEFAULTS, LoadOptions
 from torchkg_data.kg.ingest.read import read
 from torchkg_data.kg.ingest.readers import FORMATS, arrays
 from torchkg_data.kg.ingest.readers.id_maps import as_vocabulary, read_map
+from torchkg_data.kg.ingest.readers.rdf import literals
+from torchkg_data.kg.ingest.readers.rdf.statements import RDFTable
 from torchkg_data.kg.ingest.renumbering import renumbered
 from torchkg_data.kg.ingest.source import Source, unchanged
 from torchkg_data.kg.ingest.workspace.base import Workspace
@@ -113,11 +117,21 @@ def _with_given_ids(contents: Contents, work: Workspace) -> GraphData:
     """Make the graph, with the ids that the options `entities` and `relations` ask for."""
     options = contents.options
     contents = replace(contents, kept=(_given("entities", options), _given("relations", options)))
+    rdf = [table for table in contents.every_table if isinstance(table, RDFTable)]
+    if options["literals"] and not rdf:
+        raise ValueError("only RDF has literals, so leave out that option")
     if contents.saved:
         graph = graph_file.load(contents.saved.path, options["verify"], work.progress)
     else:
         graph = run(contents, work)
-    return renumbered(graph, contents, work) if contents.has_own_ids else graph
+    graph = renumbered(graph, contents, work) if contents.has_own_ids else graph
+    if wanted := options["literals"]:
+        found = (own for table in rdf for own in table.kept_literals)
+        columns = literals.columns_of(
+            found, graph.entities, () if wanted is True else wanted, rdf[0].name
+        )
+        graph = with_columns(graph, "entity", columns)
+    return with_files_beside(graph, contents)
 
 
 def _given(kind: str, options: Mapping[str, Any]) -> IdMap | None:

@@ -12,9 +12,9 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from torchkg_data._io.arrow_text import any_as_text, as_arrow
 from torchkg_data.errors import DataError
 from torchkg_data.kg.columns import EDGE, HEAD_TYPE, NAME_THE_COLUMNS, TAIL_TYPE, id_space
-from torchkg_data.kg.ingest.arrow_text import any_as_text, as_arrow
 from torchkg_data.kg.ingest.contents import Contents
 from torchkg_data.kg.ingest.table import Block, IdTable, NumberedTable, Table
 from torchkg_data.kg.ingest.workspace.base import LabelEncoder, Shelf, Workspace

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from torchkg_data.errors import Advice
+from torchkg_data.kg import label_columns
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.entity_types import types_of
 from torchkg_data.kg.facts import Facts
@@ -22,6 +23,8 @@ def renumbered(graph: GraphData, contents: Contents, work: Workspace) -> GraphDa
     graph.checked().require_distinct_labels()
     entity_ids, entities = _new_ids(graph.entities, contents, of_relations=False)
     relation_ids, relations = _new_ids(graph.relations, contents, of_relations=True)
+
+    numbering = {"entity": (entity_ids, len(entities)), "relation": (relation_ids, len(relations))}
 
     def moved_part(old: Triples) -> Triples:
         triples = entity_ids.take(old, mode="clip")
@@ -40,6 +43,10 @@ def renumbered(graph: GraphData, contents: Contents, work: Workspace) -> GraphDa
         candidates={
             split: {side: entity_ids.take(ids) for side, ids in sides.items()}
             for split, sides in graph.candidates.items()
+        },
+        label_columns={
+            kind: own and label_columns.moved(own, *numbering[kind])
+            for kind, own in graph.label_columns.items()
         },
         types=graph.types and types_of(entities),
         has_inverses=graph.has_inverses and relations == graph.relations,

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from torchkg_data._io.arrow_text import any_as_text
 from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.data import GraphData
 from torchkg_data.kg.facts import Extra, Facts, pair_ids
 from torchkg_data.kg.index.answer_index import mark_repeats
-from torchkg_data.kg.ingest.arrow_text import any_as_text
 from torchkg_data.kg.ingest.draft import Draft
 from torchkg_data.kg.ingest.workspace.base import Workspace
 from torchkg_data.kg.triples import in_parts

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from torchkg_data._io.arrow_text import any_as_text
 from torchkg_data.errors import Advice
 from torchkg_data.kg.columns import Wanted, choose_columns, find_beside, named_columns, role_of
 from torchkg_data.kg.facts import Times
-from torchkg_data.kg.ingest.arrow_text import any_as_text
 from torchkg_data.kg.ingest.roles import Roles
 from torchkg_data.kg.ingest.source import Source
 from torchkg_data.kg.triples import HEAD, RELATION, TAIL, Triples

@@ -11,7 +11,7 @@ from torchkg_data._runtime.options import options_of, unpacks_options
 from torchkg_data._sampler import LAYOUTS, STRATEGIES
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
 from torchkg_data.kg.graph.given import checked_split
-from torchkg_data.kg.index.answer_table import SIDES
+from torchkg_data.kg.index.answer_table import SIDES, Int64s
 from torchkg_data.kg.sampling import negative_sampler
 from torchkg_data.kg.sampling.also_true import at_times_of, facts_to_avoid, joined
 from torchkg_data.kg.sampling.dealing import DealtDataset
@@ -28,6 +28,8 @@ from torchkg_data.loading.transport.lending import allocator
 
 if TYPE_CHECKING:
     from torchkg_data._sampler import Sampling
+
+_MODES = {HEAD: "head_batch", TAIL: "tail_batch"}
 
 
 class SamplingDataset(DealtDataset[Any]):
@@ -54,6 +56,7 @@ class SamplingDataset(DealtDataset[Any]):
         batch_size: int,
         split: str,
         chunk_size: int = 0,
+        has_given: bool = False,
         **options: Unpack[NormalOptions],
     ) -> None:
         self.kg, data, progress = kg, data_of(kg), options["progress"]
@@ -103,7 +106,7 @@ class SamplingDataset(DealtDataset[Any]):
                 parts.insert(0, facts_to_avoid(data, ("train", split)).facts)
         also_true = joined(parts)
         settings = negative_sampler.SamplerSettings(
-            neg_ent=self.neg_ent,
+            neg_ent=self.neg_ent or int(has_given),  # Given candidates need the mask too.
             neg_rel=self.neg_rel,
             bernoulli=self.bernoulli,
             filtered=self.filtered,
@@ -151,12 +154,18 @@ class SamplingDataset(DealtDataset[Any]):
             rows = self._rows(key)
             chosen = self._held_out.rows.take(rows) if self._held_out else rows.astype(np.uint32)
             first, count = first * (1 if self._dealer is None else self.batch_size), len(rows)
-        mode = "normal"
-        if self._sides:
-            mode = "head_batch" if (key.epoch + key.step) % 2 else "tail_batch"
+        mode, threads = _MODES[self._side(key)] if self._sides else "normal", key.plan.threads
+        given = self._given_candidates(key)
         return self._sampler.prepare(
-            key.epoch, first, count, mode, key.plan.threads, chosen, allocator()
+            key.epoch, first, count, mode, threads, chosen, allocator(), given
         )
+
+    def _side(self, key: BatchKey) -> int:
+        return self._sides[(key.epoch + key.step) % len(self._sides)]
+
+    def _given_candidates(self, key: BatchKey) -> Int64s | None:
+        """Return each chunk's candidates, with -1 where one is to be drawn."""
+        return None
 
     def _make(self, key: BatchKey, prefetcher: Prefetcher) -> dict[str, Any]:
         batch = prefetcher.finish(self._prepare, key, key.to_prefetch()).tensors()

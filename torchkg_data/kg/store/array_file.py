@@ -19,7 +19,7 @@ from torchkg_data.errors import DataError
 from torchkg_data.kg.store import verdicts
 
 MAGIC = b"\x89TKG\r\n\x1a\n"
-VERSIONS = (1, 2)
+VERSIONS = (1, 2, 3)
 
 # A file starts with the magic bytes, the version, and the length and SHA-256 of its JSON header.
 _PREFIX = struct.Struct("<8sII32s")

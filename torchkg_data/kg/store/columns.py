@@ -41,6 +41,11 @@ def columns_to_save(data: GraphData, join: Join) -> tuple[dict[str, Any], Arrays
             arrays[f"{name}.extra"] = join(
                 np.frombuffer(b, np.uint8) for b in _stream_of(facts.extra)
             )
+    for kind, columns in data.label_columns.items():
+        if columns:
+            arrays[f"{kind}.columns"] = join(
+                np.frombuffer(b, np.uint8) for b in _stream_of(columns)
+            )
     for split, sides in data.candidates.items():
         arrays |= {f"{split}.{side}_candidates": ids for side, ids in sides.items()}
     return {name: value for name, value in header.items() if value is not None}, arrays
@@ -73,6 +78,11 @@ def saved_columns(
             for split, facts in parts.items()
             if f"{split}.head_candidates" in arrays
         },
+    }
+    fields["label_columns"] = {
+        kind: _from_bytes(checked(f"{kind}.columns", np.uint8, None), header[count])
+        for kind, count in (("entity", "entities"), ("relation", "relations"))
+        if f"{kind}.columns" in arrays
     }
     if "times" in header:
         if (dtype := np.dtype(str(header["times"]))).kind not in "iM":

@@ -57,8 +57,9 @@ def save(data: GraphData, path: str, progress: bool, join: Join) -> None:
             if (timeline := data.timeline(owner, progress=progress)).owners is None:
                 arrays |= {f"{name}.{key}": getattr(timeline, key) for key in Timeline._fields[:3]}
     more_facts, more_arrays = columns_to_save(data, join)
-    # A reader of version 1 skips what it does not know, so it must not be given these.
+    # A reader of an earlier version skips what it does not know, so it must not be given these.
     version = 2 if data.has_columns or any(own.shift for own in data.indexes.values()) else 1
+    version = 3 if any(data.label_columns.values()) else version
     fingerprint = array_file.write(
         path, facts | more_facts, arrays | more_arrays, version, progress
     )

@@ -21,6 +21,8 @@ ctypedef fused Stored:
     int32_t
     int64_t
 
+ctypedef const int32_t* ConstTokens
+
 cdef object empty = np.empty
 cdef object INT32 = np.dtype(np.int32)
 cdef object INT64 = np.dtype(np.int64)
@@ -140,6 +142,73 @@ def shared_lengths(vector[int64_t] lengths, int64_t budget):
     """Keep the short lengths, and share the rest of the budget evenly. Earlier lengths get the remainder."""
     share(lengths.data(), lengths.size(), max(budget, 0))
     return lengths
+
+
+def gather_segments(
+    list segments not None, list slots not None, int64_t max_length, bint cut_left, tuple fills not None, bint pad_left
+):
+    """Join one stored text of each segment for each row, as `join_segments` does, and pad the rows.
+
+    A segment is its flat tokens, their offsets, and each row's text. A slot is an (id, type), and a segment's id is
+    None. Return [lines, rows, width]: the ids, the attention mask and, if there is a third fill, the types.
+    """
+    cdef Py_ssize_t part, row, i, slot, parts = len(segments), count = len(segments[0][2]), lines = len(fills)
+    cdef const int32_t[::1] tokens
+    cdef const int64_t[::1] offsets, texts
+    cdef vector[ConstTokens] starts = vector[ConstTokens](count * parts)
+    cdef vector[int64_t] wholes = vector[int64_t](count * parts), totals, ids, types
+    cdef vector[uint8_t] is_text
+    for id, kind in slots:
+        is_text.push_back(id is None)
+        ids.push_back(<int64_t>(0 if id is None else id))
+        types.push_back(kind)
+    cdef int64_t specials = len(slots) - parts, width = 0, size, at
+    if [id for id, _ in slots].count(None) != parts or specials > max_length or lines not in (2, 3):
+        raise ValueError("the layout does not fit the segments")
+    for part in range(parts):
+        tokens, offsets, texts = segments[part]
+        if texts.shape[0] != count or not tokens.shape[0]:
+            raise ValueError("each segment needs tokens, and a text for each row")
+        for row in range(count):
+            i = texts[row]
+            if not 0 <= i < offsets.shape[0] - 1 or not 0 <= offsets[i] <= offsets[i + 1] <= tokens.shape[0]:
+                raise IndexError(f"there is no text {i}, among {offsets.shape[0] - 1:,}")
+            starts[row * parts + part] = &tokens[0] + offsets[i]
+            wholes[row * parts + part] = offsets[i + 1] - offsets[i]
+    cdef vector[int64_t] kept = wholes
+    for row in range(count):
+        size = 0
+        for part in range(parts):
+            size += kept[row * parts + part]
+        if size > max_length - specials:
+            size = share(&kept[row * parts], parts, max_length - specials)
+        totals.push_back(size + specials)
+        width = max(width, totals.back())
+    table = empty((lines, count, width), INT64)
+    cdef int64_t* out = <int64_t*>address_of(table)
+    cdef int64_t* place
+    cdef const int32_t* source
+    cdef int64_t[3] padding = [fills[0], fills[1], fills[lines - 1]]
+    cdef Py_ssize_t line, plane = count * width
+    for row in range(count):
+        at, part = row * width + (width - totals[row] if pad_left else 0), row * parts
+        for line in range(lines):
+            fill_n(out + line * plane + row * width, width, padding[line])
+        fill_n(out + plane + at, totals[row], 1)
+        for slot in range(<Py_ssize_t>ids.size()):
+            place, size = out + at, 1
+            if is_text[slot]:
+                size = kept[part]
+                source = starts[part] + (wholes[part] - size if cut_left else 0)
+                for i in range(size):
+                    place[i] = source[i]
+                part += 1
+            else:
+                place[0] = ids[slot]
+            if lines == 3 and types[slot] != padding[2]:
+                fill_n(place + 2 * plane, size, types[slot])
+            at += size
+    return table
 
 
 def are_id_lists(list rows not None):

@@ -13,7 +13,8 @@ class Compactor {
 
     // Returns the number of a batch's entity ids, with their repeats. A positive counts only once.
     static uint64_t count_ids(const Batch& batch) {
-        return 2 * batch.rows + (batch.settings->chunk_size ? batch.chunks() : batch.rows) * batch.settings->neg_ent;
+        const bool is_shared = batch.settings->chunk_size;
+        return 2 * batch.rows + (is_shared ? batch.chunks() * batch.negatives : batch.rows * batch.settings->neg_ent);
     }
 
     Compactor(const Batch& batch, const Layout& layout, uint32_t lanes)

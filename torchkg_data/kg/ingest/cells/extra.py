@@ -57,6 +57,16 @@ def _values(rows: Rows, number: int, name: str, like: Any) -> Any:
         raise DataError(f"{first.name}: {problem}") from None
 
 
+def typed_cells(cells: Any, decimal_mark: str, stay_text: bool) -> Any:
+    """Convert a whole column of text, in which an empty cell is a null."""
+    import pyarrow.compute as pc
+
+    cells = pc.ascii_trim(cells, " ")
+    if not stay_text and (kind := _type_of_text([(cells, decimal_mark)])):
+        return _converted(cells, decimal_mark, kind)
+    return pc.if_else(pc.equal(cells, ""), None, cells)
+
+
 def _type_of_text(texts: list[tuple[Any, str]]) -> Any:
     """Return int64, bool or float64 if every cell is one. A block comes with its decimal mark."""
     import pyarrow as pa

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from torchkg_data._io.arrow_text import any_as_text
 from torchkg_data.errors import Advice
 from torchkg_data.kg.columns import words_of
-from torchkg_data.kg.ingest.arrow_text import any_as_text
 from torchkg_data.kg.ingest.cells.codes import cell_error
 from torchkg_data.kg.ingest.read import Rows
 from torchkg_data.kg.ingest.table import NumberedTable, Table

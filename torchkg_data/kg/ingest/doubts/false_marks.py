@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from typing import Any
 
+from torchkg_data._io.arrow_text import any_as_text
 from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.columns import words_of
-from torchkg_data.kg.ingest.arrow_text import any_as_text
 from torchkg_data.kg.ingest.cells.truth import FALSE, MISSING, NEGATING_WORDS, TRUE, normal_form
 from torchkg_data.kg.ingest.doubts.evidence import Column, Evidence
 from torchkg_data.kg.ingest.doubts.left_out import (

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from torchkg_data._io.arrow_text import any_as_text
 from torchkg_data.kg.columns import words_of
-from torchkg_data.kg.ingest.arrow_text import any_as_text
 from torchkg_data.kg.ingest.table import Table
 
 TRUTH_WORDS = {"label", "labels", "truth", "true", "y", "class", "target", "correct", "positive"}

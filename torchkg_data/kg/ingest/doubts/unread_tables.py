@@ -10,6 +10,7 @@ from torchkg_data.kg.ingest.doubts import inductive
 from torchkg_data.kg.ingest.doubts.evidence import Evidence
 from torchkg_data.kg.ingest.doubts.other_tables import OtherTable, split_in
 from torchkg_data.kg.ingest.readers.split_files import suffix_pattern, visible_files
+from torchkg_data.kg.label_columns import FILES
 from torchkg_data.kg.triples import SPLITS
 
 _NEGATIVES = re.compile(r"(?<![a-z])(neg|negs|negatives?|false|corrupt(ed)?)(?![a-z])")
@@ -43,7 +44,7 @@ def check(evidence: Evidence) -> None:
 
 def _others(evidence: Evidence, folder: Folder) -> Iterator[tuple[str, list[OtherTable]]]:
     """Yield each entry that is not read and may be a table, with its file or its parts."""
-    read = {_entry(name) for own in folder.files.values() for name in own}
+    read = {_entry(name) for own in folder.files.values() for name in own} | {*FILES.values()}
     paths = {file.path for file in evidence.contents.sources}
     for name, path in (folder.source.listing or {}).items():
         own = name.lower().rstrip("/")

@@ -29,7 +29,9 @@ from torchkg_data.kg.triples import NEGATIVES, SPLITS
 DICTIONARIES = ("entities.dict", "relations.dict")
 # An exported folder has this file if its tables have columns beside the triples. It names them.
 MANIFEST = "torchkg_data.json"
-_EXPORTED = re.compile(r"(train|valid|test)(_negatives)?\.\w+|\w+\.dict|torchkg_data\.json|\..*")
+_EXPORTED = re.compile(
+    r"(train|valid|test)(_negatives)?\.\w+|\w+(\.dict|_columns\.parquet)|torchkg_data\.json|\..*"
+)
 
 
 class FolderOfTables(Format):

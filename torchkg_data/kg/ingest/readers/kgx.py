@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from torchkg_data._io.text import excerpt
@@ -31,11 +32,9 @@ class KGXEdges(TableFormat):
         return has_names and b"biolink:" in source.head and not source.options["columns"]
 
     def contents(self, source: Source) -> Contents:
-        if source.listing is None:
-            return super().contents(source)
-        if len(files := _edge_files(source)) != 1:
+        if len(files := [source] if source.listing is None else _edge_files(source)) != 1:
             raise DataError(f"{source.path} has {len(files)} files of edges. Load one of them")
-        return super().contents(files[0])
+        return replace(super().contents(files[0]), kgx_edges=files[0])
 
     def open(self, source: Source) -> Table:
         if source.first_statement.startswith("{"):

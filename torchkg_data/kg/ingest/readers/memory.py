@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from torchkg_data._io.arrow_text import abridged
 from torchkg_data._runtime.arguments import as_list
 from torchkg_data.errors import DataError
 from torchkg_data.kg.columns import column_names, take_columns
-from torchkg_data.kg.ingest.arrow_text import abridged
 from torchkg_data.kg.ingest.readers.values import ValueTable
 from torchkg_data.kg.ingest.roles import Roles
 from torchkg_data.kg.ingest.table import SHORT_BLOCK, Block

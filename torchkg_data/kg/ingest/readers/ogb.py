@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from torchkg_data._io.arrow_text import any_as_text
 from torchkg_data._io.text import numbered_lines
 from torchkg_data.errors import DataError
 from torchkg_data.kg.entity_types import typed_vocabulary
-from torchkg_data.kg.ingest.arrow_text import any_as_text
 from torchkg_data.kg.ingest.contents import Contents, IdMap
 from torchkg_data.kg.ingest.options import LoadOptions
 from torchkg_data.kg.ingest.readers.base import Format

@@ -7,19 +7,19 @@ from functools import reduce
 from operator import add
 from typing import Any
 
-from torchkg_data._io.compression import CompressionError, decompressed
-from torchkg_data._io.opening import is_web, open_binary
-from torchkg_data._runtime.progress import progress_bar
-from torchkg_data.errors import DataError
-from torchkg_data.kg.ingest.arrow_text import (
+from torchkg_data._io.arrow_text import (
     abridged,
     limit_unpacking,
     parts_by_bytes,
     row_bytes,
     unpacked,
 )
+from torchkg_data._io.compression import CompressionError, decompressed
+from torchkg_data._io.opening import is_web, open_binary
+from torchkg_data._io.parquet_batches import batches_of, opened
+from torchkg_data._runtime.progress import progress_bar
+from torchkg_data.errors import DataError
 from torchkg_data.kg.ingest.readers.base import TableFormat
-from torchkg_data.kg.ingest.readers.parquet_batches import batches_of, opened
 from torchkg_data.kg.ingest.readers.values import ValueTable
 from torchkg_data.kg.ingest.source import Source
 from torchkg_data.kg.ingest.table import SHORT_BLOCK, Block, Table

@@ -4,8 +4,8 @@ import numbers
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from torchkg_data._io.arrow_text import packed, plain_array
 from torchkg_data.errors import DataError
-from torchkg_data.kg.ingest.arrow_text import packed, plain_array
 from torchkg_data.kg.ingest.table import Block, Table
 from torchkg_data.kg.triples import COLUMNS
 

@@ -39,7 +39,7 @@ class RDFLines(RDFTable):
         fits = np.asarray(pc.match_substring_regex(lines, f"^(?:{canonical})$"))
         odd = np.flatnonzero(~fits)
         # The rows keep their order, so a block with many odd lines is parsed whole.
-        if len(odd) > 8 + len(lines) // 1000:
+        if len(odd) > 8 + len(lines) // 1000 or self._wanted:
             yield from self._parsed_lines(text.text, text.first_line)
             return
         for start, end in zip([0, *odd + 1], [*odd, len(lines)], strict=True):

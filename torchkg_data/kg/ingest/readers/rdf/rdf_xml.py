@@ -44,8 +44,8 @@ def without_declaration(texts: Iterator[TextBlock]) -> Iterator[TextBlock]:
     yield from texts
 
 
-def prepared(path: str, texts: Iterable[TextBlock]) -> Iterator[TextBlock]:
-    writer = _Writer(path)
+def prepared(path: str, texts: Iterable[TextBlock], keeps_literals: bool) -> Iterator[TextBlock]:
+    writer = _Writer(path, keeps_literals)
     try:
         writer.parser.Parse(_DECLARATION)
         for text in texts:
@@ -62,9 +62,10 @@ def prepared(path: str, texts: Iterable[TextBlock]) -> Iterator[TextBlock]:
 
 
 class _Writer:
-    """Writes plain elements with whole attributes. Those within a literal are left out."""
+    """Writes plain elements with whole attributes. Those within a literal may be left out."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, keeps_literals: bool) -> None:
+        self._keeps_literals = keeps_literals
         self._path, self.budget = path, limits.ExpansionBudget(path)
         self._parts: list[str] = []
         self._plain: set[str] = set()  # The attributes of these names need no care.
@@ -125,7 +126,7 @@ class _Writer:
     def _special(self, key: str, value: str) -> str:
         if key.endswith(":parseType"):
             if value not in ("Resource", "Collection", "Triple"):
-                self._literal_depth, value = self._depth, "Literal"
+                self._literal_depth, value = 0 if self._keeps_literals else self._depth, "Literal"
         elif key == "xml:base" or key.startswith("xmlns"):
             if key == "xml:base":
                 value = resolved(self._bases[-1][1], value) if self._bases else value

@@ -16,6 +16,7 @@ from torchkg_data._io.text import TextBlock, excerpt, text_blocks
 from torchkg_data._runtime.extras import require
 from torchkg_data.errors import DataError
 from torchkg_data.kg.ingest.readers.rdf import json_ld, limits, rdf_xml, turtle
+from torchkg_data.kg.ingest.readers.rdf.literals import Literal
 from torchkg_data.kg.ingest.roles import Roles
 from torchkg_data.kg.ingest.source import Source
 from torchkg_data.kg.ingest.table import Block, Table
@@ -55,11 +56,12 @@ class RDFTable(Table):
         if syntax == "RDF_XML":
             self._encoding = self._encoding or rdf_xml.declared_encoding(source)
         self.scope = Scope("", self.checksum, None, str)
+        self._wanted, self._kept = source.options["literals"], list[Literal]()
         self._checksum, self._unnamed = "", dict[str, str]()
 
     def blocks(self, progress: bool) -> Iterator[Block]:
         self.literals, self._rows, self._has_blank_nodes = 0, 0, False
-        self._unnamed = {}
+        self._unnamed, self._kept = {}, []
         self._budget = limits.ExpansionBudget(self.name)
         try:
             yield from self._parsed_blocks(self._earning(self._texts(progress)))
@@ -72,6 +74,23 @@ class RDFTable(Table):
             raise limits.too_large(f"{self.name}, line {self._line_of(None)}") from None
         if self._has_blank_nodes:
             self.documents = dict.fromkeys((self.scope.key, self.checksum()), self.scope.tag())
+
+    @property
+    def kept_literals(self) -> Iterator[Literal]:
+        """Subjects get their labels only now, so that asking for literals changes no id."""
+        for subject, predicate, *rest in self._kept:
+            if subject.startswith("_:"):
+                named = self.scope.named or str
+                subject = self._unnamed.get(subject) or named(subject)
+            yield (subject.removeprefix(turtle.RELATIVE) or "<>", predicate, *rest)  # type: ignore[misc]
+
+    def _keep_literals(self, quads: Iterable[Any]) -> None:
+        for quad in (quad for quad in quads if type(quad.object) is self._oxigraph.Literal):
+            predicate = quad.predicate.value.removeprefix(turtle.RELATIVE)
+            if self._wanted is True or predicate in (self._wanted or ()):
+                start, end = quad.subject, quad.object
+                subject = start.value if type(start) is self._oxigraph.NamedNode else str(start)
+                self._kept.append((subject, predicate, end.language, end.datatype.value, end.value))
 
     def place(self, row: int) -> str:
         return f"{self.name}, line {self._line_of(row)}"
@@ -101,8 +120,10 @@ class RDFTable(Table):
             yield text
 
     def _prepared(self, texts: Iterable[TextBlock]) -> Iterator[TextBlock]:
-        prepare = {"RDF_XML": rdf_xml.prepared, "JSON_LD": json_ld.prepared}
-        return prepare.get(self._syntax, turtle.prepared)(self.name, texts)
+        if self._syntax == "JSON_LD":
+            return json_ld.prepared(self.name, texts)
+        prepare = rdf_xml.prepared if self._syntax == "RDF_XML" else turtle.prepared
+        return prepare(self.name, texts, keeps_literals=bool(self._wanted))
 
     def _quads(self, prepared: Iterable[TextBlock]) -> Iterator[Any]:
         syntax = getattr(self._oxigraph.RdfFormat, self._syntax)
@@ -117,6 +138,8 @@ class RDFTable(Table):
         labels: list[str] = []
         while part := list(itertools.islice(quads, _CHARGED_TOGETHER)):
             own = self._labels_of(part)
+            if self._wanted:
+                self._keep_literals(part)
             self.literals += len(part) - len(own) // 3
             # What makes no label still takes the parser's time. One statement stands for the rest.
             last = part[-1]

@@ -20,9 +20,9 @@ _TOKEN = re.compile(
 )
 
 
-def prepared(path: str, texts: Iterable[TextBlock]) -> Iterator[TextBlock]:
-    """Check the limits, empty the huge literals, and make every prefix absolute."""
-    return map(_Scanner(path).rewritten, whole_lines(texts))
+def prepared(path: str, texts: Iterable[TextBlock], keeps_literals: bool) -> Iterator[TextBlock]:
+    """Check the limits, empty huge literals that nobody wants, and make every prefix absolute."""
+    return map(_Scanner(path, keeps_literals).rewritten, whole_lines(texts))
 
 
 def whole_lines(texts: Iterable[TextBlock]) -> Iterator[TextBlock]:
@@ -52,7 +52,8 @@ def _escaped(iri: str) -> str:
 class _Scanner:
     """Follows the tokens just closely enough to tell strings and comments from the rest."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, keeps_literals: bool) -> None:
+        self._keeps_literals = keeps_literals
         self._path, self._budget = path, limits.ExpansionBudget(path)
         self._base, self._depth, self._longest_prefix = "", 0, 0
         self._quotes = b""  # These will close the long string that is open.
@@ -122,7 +123,8 @@ class _Scanner:
 
     def _leave_out(self, start: int, end: int) -> None:
         """Drop text that makes no label, and may not fit the parser's buffer. Lines stay."""
-        self._edits.append((start, end, b"\n" * self._block.text.count(b"\n", start, end)))
+        if not self._keeps_literals:
+            self._edits.append((start, end, b"\n" * self._block.text.count(b"\n", start, end)))
 
     def _declare(self, start: int, end: int) -> None:
         iri = self._block.text[start:end].decode(errors="replace")

@@ -6,9 +6,9 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from torchkg_data._io.arrow_text import row_bytes
 from torchkg_data.errors import DataError
 from torchkg_data.kg.entity_types import SEPARATOR
-from torchkg_data.kg.ingest.arrow_text import row_bytes
 from torchkg_data.kg.ingest.workspace.disk.merge_sort import merge_sorted
 from torchkg_data.kg.ingest.workspace.disk.scratch import ArrowSpool, Scratch, Spool
 from torchkg_data.kg.ingest.workspace.disk.sorting import Results, sorted_rows

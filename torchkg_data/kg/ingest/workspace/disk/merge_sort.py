@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from torchkg_data.kg.ingest.arrow_text import parts_by_bytes, row_bytes
+from torchkg_data._io.arrow_text import parts_by_bytes, row_bytes
 from torchkg_data.kg.ingest.workspace.disk.scratch import ArrowSpool, Scratch
 from torchkg_data.kg.ingest.workspace.disk.sorting import Parts, Results
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from torchkg_data._io.arrow_text import chunks_of
 from torchkg_data.kg.facts import Facts
-from torchkg_data.kg.ingest.arrow_text import chunks_of
 from torchkg_data.kg.ingest.workspace.disk.scratch import Scratch
 
 

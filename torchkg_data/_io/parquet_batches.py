@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from torchkg_data.kg.ingest.arrow_text import PART_BYTES, SHORT_BYTES, row_bytes
+from torchkg_data._io.arrow_text import PART_BYTES, SHORT_BYTES, row_bytes
 
 _MOST_PACKED_BYTES = 1 << 25  # Arrow keeps all distinct text of a column that it reads packed.
 _ASSUMED_DELTA_BYTES = 1 << 14

@@ -1,0 +1,1 @@
+"""Joins graphs and text: queries, documents and the judgements between them."""
