@@ -103,6 +103,20 @@ def test_a_reranker_and_a_reader_find_answers(data):
     assert (questions, paragraphs >= 8, answers >= 5) == (10, True, True)
 
 
+@pytest.mark.slow
+def test_an_encoder_learns_to_rank_entities_that_it_has_never_seen(data):
+    folders = (data / name for name in ("kg/fb237_v1", "kg/fb237_v1_ind", "texts/FB15k-237"))
+    output = run_python(ROOT / "examples/train_text_encoder.py", *folders, "--steps=4")
+    _, untrained, trained = map(float, re.findall(r"MRR ([\d.]+)", output))
+    assert trained > untrained
+
+
+def test_a_retriever_finds_held_out_passages(data):
+    brief = ("--every=16", "--length=24")
+    output = run_python(ROOT / "examples/train_retriever.py", data / "qa/xquad.en.json", *brief)
+    assert [float(own) > 0.5 for own in re.findall(r"nDCG@10 ([\d.]+)", output)] == [True] * 3
+
+
 def test_a_listwise_ranker_learns_from_tf_rankings_file(data):
     file = data / "tfrecord/ranking_train_numerical_elwc.tfrecord"
     output = run_python(ROOT / "examples/train_ranker.py", file)

@@ -48,7 +48,9 @@ class FileRows:
         if not self.is_parquet:
             name, start = without_codec_suffix(path).lower(), self._start()
             is_json = start.startswith(("{", "[")) and not name.endswith((".csv", ".tsv"))
-            self._is_document = is_json and not name.endswith(".jsonl") and not _are_lines(start)
+            is_json |= name.endswith((".json", ".jsonl"))
+            are_lines = _are_lines(start) or (name.endswith(".jsonl") and start[:1] != "[")
+            self._is_document = is_json and not are_lines
             self._unit = "item" if self._is_document else "line"
             self.delimiter = None if is_json else _delimiter_of(start, name)
 
@@ -152,8 +154,9 @@ class FileRows:
         if not (top := list(itertools.islice(records, _SAMPLE))):
             return
         widths = [_filled(fields) for _, fields in top]
-        # A title has one field, above rows that have more.
-        top = top[next((at for at, width in enumerate(widths[:20]) if width > 1), 0) :]
+        if self._header is not False and 2 * widths.count(1) <= len(widths):
+            # A title has one field, above rows that have more.
+            top = top[next((at for at, width in enumerate(widths[:20]) if width > 1), 0) :]
         rows = [[field.strip() for field in fields] for _, fields in top]
         names = [str(at) for at in range(max(widths[-len(top) :]))]
         if self._header(rows) if callable(self._header) else self._header:
