@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 unexport PYTHONDONTWRITEBYTECODE
 NATIVE := setup.py $(shell find torchkg_data -name '*.pyx' -o -name '*.pxd' -o -name '*.hpp')
 
-.PHONY: build quick test docs test-peers test-sharded test-install test-arm demo lint sanitize fuzz bench clean
+.PHONY: build quick test docs test-peers test-sharded test-transformers-4 test-install test-arm demo lint sanitize fuzz bench clean
 
 build: $(VENV)/.built
 
@@ -40,6 +40,12 @@ TORCHREC := torchrec==1.8.0 fbgemm-gpu-cpu==1.8.0 tensordict pyre-extensions typ
 test-sharded: build $(VENV)/.with-test
 	$(PIP) --no-deps --upgrade --target build/torchrec $(TORCHREC)
 	PYTHONPATH="$(abspath build/torchrec)" $(BIN)/python -m pytest tests/sharded/test_*.py $(ARGS)
+
+# The package's own environment has version 5.
+test-transformers-4: build $(VENV)/.with-test
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target build/transformers-4 \
+		"transformers==4.57.*" "tokenizers==0.22.*" "huggingface-hub==0.36.*"
+	PYTHONPATH="$(abspath build/transformers-4)" $(BIN)/python -m pytest tests/compat/test_huggingface.py $(ARGS)
 
 test-install: build $(VENV)/.with-test $(VENV)/.with-lint
 	$(BIN)/python -m mypy.stubtest --concise --mypy-config-file pyproject.toml --allowlist tests/stubtest_allowlist.txt \

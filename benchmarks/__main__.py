@@ -26,6 +26,7 @@ NAMES = (
     "subgraphs",
     "forecasting",
     "encoders",
+    "files_and_mixtures",
     "quality",
     "steps",
     "contract",

@@ -29,7 +29,7 @@ SUBJECTS = {
     "Lightning": ("lightning",),
     "OpenKE's loader": ("compat",),
 }
-COMPAT = ("openke", "pykeen", "pyg", "paddlenlp", "alphasparse")
+COMPAT = ("huggingface", "openke", "pykeen", "pyg", "paddlenlp", "alphasparse")
 STYLE = {
     "heading_level": 3,
     "inherited_members": False,

@@ -15,7 +15,6 @@ import torchkg_data as tkd
 
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 READER = "distilbert/distilbert-base-cased-distilled-squad"
-LONGEST_ANSWER = 30
 
 
 def questions_in(path):
@@ -50,19 +49,9 @@ def best_answers(rows):
     tokenizer = transformers.AutoTokenizer.from_pretrained(READER)
     model = transformers.AutoModelForQuestionAnswering.from_pretrained(READER)
     collate = tkd.PairCollator(tokenizer, 128, keys=["question", "context"], stride=48)
-    best = [(-torch.inf, "")] * len(rows)
-    for batch in tkd.PairDataset(rows, collate, max_tokens=2048):
-        output, inside = model(batch["input_ids"], batch["attention_mask"]), batch["context_mask"]
-        allowed = (inside[:, :, None] & inside[:, None]).triu().tril(LONGEST_ANSWER - 1)
-        spans = output.start_logits[:, :, None] + output.end_logits[:, None]
-        scores, places = spans.masked_fill(~allowed, -torch.inf).flatten(1).max(1)
-        for index, score, place, offsets in zip(
-            batch["index"], scores, places, batch["offsets"], strict=True
-        ):
-            first, last = divmod(int(place), len(offsets))
-            text = rows[index]["context"][offsets[first, 0] : offsets[last, 1]]
-            best[index] = max(best[index], (float(score), text))
-    return [text for _, text in best]
+    dataset = tkd.PairDataset(rows, collate, max_tokens=2048, shuffle=False)
+    outputs = [model(batch["input_ids"], batch["attention_mask"]).to_tuple() for batch in dataset]
+    return dataset.best_answers(*zip(*outputs, strict=True))
 
 
 def main():

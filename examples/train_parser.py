@@ -1,7 +1,7 @@
 """Train a tagger-parser, and score its file: python train_parser.py TRAIN TEST OUTPUT
 
 A small recurrent encoder stands in for BERT, so that the run takes a few minutes on two cores. The
-script needs transformers, ufal.chu_liu_edmonds and udtools.
+script needs torchkg-data[text] and udtools.
 """
 
 import argparse
@@ -11,7 +11,6 @@ from torch import nn
 from torch.nn.functional import cross_entropy
 from transformers import AutoTokenizer
 from udtools import udeval
-from ufal.chu_liu_edmonds import chu_liu_edmonds
 
 import torchkg_data as tkd
 
@@ -53,16 +52,6 @@ class TaggerParser(nn.Module):
         return sum(cross_entropy(scores.mT, batch[key]) for key, scores in found.items())
 
 
-def best_trees(scores, word_mask):
-    """Return the heads of each sentence's best tree that has one root."""
-    arcs = torch.zeros(word_mask.shape, dtype=torch.int64)
-    for row, size in enumerate((word_mask.sum(1) + 1).tolist()):
-        own = scores[row, :size, :size].double().log_softmax(1)
-        own[:, 0] -= 1e6  # Every tree pays this once, and none can afford it twice.
-        arcs[row, 1:size] = torch.tensor(chu_liu_edmonds(own.numpy())[0][1:])
-    return arcs
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("train", "test", "output"):
@@ -91,7 +80,7 @@ def main():
     for batch in tkd.DependencyDataset(test, collate, max_tokens=2000):
         with torch.no_grad():
             words, arc_scores = model(batch)
-            arcs = best_trees(arc_scores, batch["word_mask"])
+            arcs = tkd.best_trees(arc_scores, batch)
             tags = {"upos": model.tagger(words).argmax(2)}
             rels = model.label(words, arcs).argmax(2)
         scores.update(batch, arcs, rels, tags)

@@ -80,9 +80,10 @@ def main():
     print(f"counting: MRR {counting_mrr(unseen):.3f}")
     print(f"untrained: MRR {mrr_of(model, unseen, unseen_texts):.3f}")
 
-    dataset = tkd.SharedSamplingDataset(kg, 128, in_batch=True, neg_ent=0, drop_last=True)
+    negatives = {"in_batch": True, "neg_ent": 0, "with_log_q": True}
+    dataset = tkd.SharedSamplingDataset(kg, 128, drop_last=True, **negatives)
     batches = (batch for _ in range(options.steps) for batch in dataset)
-    optimiser = torch.optim.AdamW(model.train().parameters(), 1e-4, fused=True)
+    optimiser = torch.optim.AdamW(model.train().parameters(), 2e-4, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, options.steps)
     for _, batch in zip(range(options.steps), batches, strict=False):
         side, given = ("tail", 0) if batch["mode"] == "tail_batch" else ("head", 2)
@@ -90,6 +91,7 @@ def main():
         distinct, places = batch["negatives"][0].unique(return_inverse=True)
         answers = encode_by_length(model, texts.entities[distinct])[places]
         scores, labels = 20 * encode_by_length(model, queries) @ answers.T, batch["labels"]
+        scores = scores - batch["log_q"]  # A common answer is a common negative too.
         others = batch["is_true"].scatter(1, labels[:, None], False)
         optimiser.zero_grad()
         cross_entropy(scores.masked_fill(others, -torch.inf), labels).backward()

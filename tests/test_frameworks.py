@@ -30,9 +30,8 @@ def test_under_two_ranks_the_recipes_give_each_row_once_and_other_ways_are_refus
         results = json.loads((tmp_path / f"{rank}.json").read_text())
         dataset = Squares(40, 4, rank=rank, world_size=2)
         rows = [row for _ in range(2) for batch in dataset for row in batch["x"].tolist()]
-        assert results["accelerate"] == results["trainer"] == rows
-        assert results["resumed"] == rows[7 * 4 :]
-        assert ["get_train_dataloader" in text for text in results["refusals"]] == [True] * 3
+        assert results["accelerate"] == rows
+        assert ["compat.huggingface" in text for text in results["refusals"]] == [True] * 3
         assert results["tensor_parallel"] == three_epochs()
         assert results["figures"] == [pytest.approx(figures())] * 2
 

@@ -125,5 +125,5 @@ def test_the_manuals_accelerate_loop_steps_as_a_prepared_loader_and_resumes(accu
 def test_the_hugging_face_trainer_is_not_left_to_stack_batches(tmp_path):
     arguments = transformers.TrainingArguments(tmp_path, use_cpu=True, report_to=[])
     trainer = transformers.Trainer(under_frameworks.Model(), arguments, None, Squares(32, 4))
-    with pytest.raises(ValueError, match=r"would stack.*get_train_dataloader"):
+    with pytest.raises(ValueError, match=r"would stack.*compat\.huggingface"):
         trainer.train()

@@ -65,15 +65,12 @@ def figures_in_a_group_for_gpus(folder, rank):
 
 def main(folder):
     recipes, page = {}, (ROOT / "docs/frameworks.md").read_text("utf-8")
-    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[1:]), recipes)
+    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[1:2]), recipes)
     accelerator, results = accelerate.Accelerator(cpu=True), {}
 
-    def trained(kind, checkpoint=None):
-        options = {"num_train_epochs": 2, "save_steps": 7, "use_cpu": True, "report_to": []}
-        model, arguments = Model(), transformers.TrainingArguments(folder, **options)
-        kind(model, arguments, train_dataset=Squares(40, 4)).train(checkpoint)
-        torch.distributed.barrier()
-        return model.seen
+    def trained():
+        arguments = transformers.TrainingArguments(folder, use_cpu=True, report_to=[])
+        transformers.Trainer(Model(), arguments, train_dataset=Squares(40, 4)).train()
 
     def prepared(loader, **options):
         return list(accelerate.data_loader.prepare_data_loader(loader, **options))
@@ -81,13 +78,11 @@ def main(folder):
     results["refusals"] = [
         refusal(lambda: list(accelerator.prepare(Squares(40, 4).loader()))),
         refusal(lambda: prepared(torch.utils.data.DataLoader(Rows(), 2))),
-        refusal(lambda: trained(transformers.Trainer)),
+        refusal(trained),
     ]
     model = Model()
     recipes["train"](model, torch.optim.SGD(model.parameters()), Squares(40, 4), 2)
     results["accelerate"] = model.seen
-    results["trainer"] = trained(recipes["BatchTrainer"])
-    results["resumed"] = trained(recipes["BatchTrainer"], f"{folder}/checkpoint-7")
 
     data = tkd.KGDataModule(test_lightning.KG, **test_lightning.OPTIONS)
     model = test_lightning.Model()

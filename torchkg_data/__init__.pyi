@@ -33,6 +33,7 @@ from .lightning.pairs import PairDataModule as PairDataModule
 from .lightning.records import TFRecordDataModule as TFRecordDataModule
 from .lightning.treebanks import TreebankDataModule as TreebankDataModule
 from .loading.dataset import BatchDataset as BatchDataset
+from .loading.mixing import mix as mix
 from .measurements.collating import MeasurementBatch as MeasurementBatch
 from .measurements.collating import MeasurementCollator as MeasurementCollator
 from .measurements.collector import MeasurementCollector as MeasurementCollector
@@ -49,6 +50,7 @@ from .text.parsing.collator import DependencyCollator as DependencyCollator
 from .text.parsing.dataset import DependencyDataset as DependencyDataset
 from .text.parsing.decoding import Parse as Parse
 from .text.parsing.scores import AttachmentScores as AttachmentScores
+from .text.parsing.trees import best_trees as best_trees
 from .text.tokens.sequences import concat_sequences as concat_sequences
 from .text.tokens.sequences import truncate_seqs_equal as truncate_seqs_equal
 from .text.tokens.texts import Texts as Texts

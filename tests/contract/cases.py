@@ -1,5 +1,7 @@
 """The datasets that must keep the contract. A new one joins by a line in CASES."""
 
+import json
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -237,6 +239,27 @@ def judged_rows(batch):
     return [(pair, ids[ids > 0].tolist()) for pair, ids in zip(pairs, tokens, strict=True)]
 
 
+def from_a_file(folder, size, **options):
+    if not (path := folder / f"pairs-{size}.jsonl").exists():
+        rows = ({"a": [1], "b": [2 + i] * (1 + i % 5), "qid": f"q{i}"} for i in range(size + 3))
+        # Several ranks may write this at once.
+        (draft := folder / str(os.getpid())).write_text("\n".join(map(json.dumps, rows)))
+        draft.replace(path)
+    collate = tkd.PairCollator(separators=[[98], [99]], pad_id=0, keep=["qid"])
+    return tkd.PairDataset.load(path, collate, **options).split(3)[0]
+
+
+def mixed(folder, size, **options):
+    """The second source has a number of rows that all the tests' ranks divide."""
+    sizes = {"a": size - 24, "b": 24} if size > 30 else {"a": size}
+    sources = {name: Squares(own, **options) for name, own in sizes.items()}
+    return tkd.mix(sources, seed=options.get("seed", 0) * options["shuffle"])
+
+
+def mixed_rows(batch):
+    return [((batch["source"], key), rest) for key, rest in square_rows(batch)]
+
+
 def open_queries(folder, size, **options):
     return OpenQueryDataset(graph(9), [n % 40 for n in range(size)], 1, **options)
 
@@ -330,6 +353,8 @@ CASES = {
     "pairs-random": Case(on_pairs(), pair_rows),
     "pair-groups-budget": Case(on_pairs("text", max_tokens=90), pair_rows, elastic=False),
     "own": Case(lambda folder, size, **options: Squares(size, **options), square_rows),
+    "pairs-cached": Case(from_a_file, pair_rows),
+    "mixture": Case(mixed, mixed_rows),
     "mapped": Case(mapped(on_graph(tkd.CrossSamplingDataset, neg_ent=3)), triple_rows),
 }
 

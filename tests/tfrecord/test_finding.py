@@ -211,7 +211,7 @@ def test_the_datamodule_and_the_command_advise_in_their_own_terms(tmp_path, caps
 
 def test_a_dict_of_weights_is_refused_and_listing_a_file_again_weighs_it(tmp_path):
     a, b = shards(tmp_path, "a b")
-    with pytest.raises(tkd.DataError, match=r"no weights.*list it several times"):
+    with pytest.raises(tkd.DataError, match=r"no weights.*tkd\.mix"):
         read({a: 0.3, b: 0.7})
     assert read([a] * 3 + [b] * 7) == [0] * 3 + [1] * 7
 

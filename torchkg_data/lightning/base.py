@@ -65,6 +65,7 @@ class DataModule(LightningDataModule):
         self._loader_options = {k: v for k, v in options.items() if k in _LOADER_OPTIONS}
         self._options = {k: v for k, v in options.items() if k not in _LOADER_OPTIONS}
         _check_names(name, dataset, self._options)
+        self._ready: dict[str, BatchDataset[Any]] = {}
         self._train_loader: Loader[Any] | None = None
         self._resume_from: Mapping[str, Any] | None = None
         # This is a loaded state whose pass has not begun.
@@ -72,13 +73,21 @@ class DataModule(LightningDataModule):
         # Lightning's count of epochs is this far ahead of the dataset's count.
         self._epochs_ahead = 0
 
+    def _not_ready(self, **sources: Any) -> dict[str, Any]:
+        """Keep each split that is a dataset already, such as a mixture, and return the others."""
+        self._ready = {k: own for k, own in sources.items() if isinstance(own, BatchDataset)}
+        return {split: None if split in self._ready else own for split, own in sources.items()}
+
     def _dataset(self, split: str, **options: Any) -> BatchDataset[Any] | None:
         """Make the dataset of a split, or of "predict". Return None if the split is absent."""
         raise NotImplementedError
 
     def _loader(self, split: str, **overrides: Any) -> Loader[Any] | None:
-        dataset = self._dataset(split, **{**self._place(), **self._options, **overrides})
-        if dataset is None:
+        options = {**self._place(), **self._options, **overrides}
+        if (dataset := self._ready.get(split)) is not None:
+            place = {name: options[name] for name in ("rank", "world_size") if name in options}
+            dataset = dataset._variant(**place, **overrides)
+        elif (dataset := self._dataset(split, **options)) is None:
             return None
         if split in self._transforms:
             dataset = dataset.map(self._transforms[split])

@@ -34,6 +34,7 @@ from torchkg_data.kg.triples import SPLITS
 from torchkg_data.lightning.base import CommonOptions, DataModule, Transforms
 from torchkg_data.lightning.hyperparameters import save_arguments
 from torchkg_data.loading.dataset import BatchDataset
+from torchkg_data.loading.mixing import leaves_of
 
 _DATASETS: dict[str, Callable[..., BatchDataset[Any]]] = {
     "normal": NormalSamplingDataset,
@@ -72,7 +73,8 @@ class KGDataModule(DataModule):
 
     Args:
         graph_or_path: A graph, a path for `KnowledgeGraph.load`, or a data frame or an Arrow table
-            for `from_labelled`. It is read on first use.
+            for `from_labelled`. It is read on first use. A dataset, such as a mixture, is trained
+            on with its own settings, and the graph of its first source gives the held-out batches.
         batch_size: The number of positives in a batch, on each rank.
         sampling: "normal", "cross" or "shared" for that sampling dataset, "one_to_many" or
             "subgraph". If subgraphs show only the past, each held-out batch has one time too.
@@ -94,7 +96,7 @@ class KGDataModule(DataModule):
     def __init__(
         self,
         graph_or_path: str | Path | KnowledgeGraph,
-        batch_size: int,
+        batch_size: int | None = None,
         sampling: Literal["normal", "cross", "shared", "one_to_many", "subgraph"] = "normal",
         num_workers: int = 0,
         *,
@@ -123,6 +125,9 @@ class KGDataModule(DataModule):
         arguments |= {"eval_batch_size": eval_batch_size, "validation": validation}
         arguments |= {"predict": predict, "transform": transform}
         save_arguments(self, arguments | options)
+        if self._not_ready(train=graph_or_path)["train"] is None and self._ready:
+            first: Any = leaves_of(self._ready["train"])[0]
+            graph_or_path, batch_size = getattr(first, "kg", None), batch_size or first.batch_size  # type: ignore[assignment]
         self.batch_size = integer("batch_size", batch_size, 1)
         self._inverses = flag("inverses", inverses)
         self._validation = choice("validation", validation, ("ranks", "loss"))

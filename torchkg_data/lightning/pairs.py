@@ -10,14 +10,19 @@ from typing import Any
 import torch
 from typing_extensions import Unpack
 
+from torchkg_data._io.tables import is_path
+from torchkg_data._runtime.options import options_of
 from torchkg_data.errors import Advice, DataError
 from torchkg_data.lightning.base import CommonOptions, Transforms
 from torchkg_data.lightning.text import TextDataModule, restored_ids, sorted_ids
+from torchkg_data.loading.dataset import BatchDataset
+from torchkg_data.loading.options import BatchOptions
 from torchkg_data.text.label_ids import as_dict
 from torchkg_data.text.pairs.classes import FoundLabels, found_labels
 from torchkg_data.text.pairs.collator import PairCollator
 from torchkg_data.text.pairs.dataset import PairDataset
 from torchkg_data.text.pairs.encoding import PairEncoder
+from torchkg_data.text.pairs.files import PairFile, PairFileOptions
 from torchkg_data.text.pairs.items import as_mapping
 from torchkg_data.text.pairs.spec import LABEL_KEYS, PairOptions
 from torchkg_data.text.pairs.tables import chunks_of
@@ -34,7 +39,7 @@ class _CollatorOptions(PairOptions, total=False):
     max_length: int | None
 
 
-class _Options(CommonOptions, _CollatorOptions, total=False):
+class _Options(CommonOptions, _CollatorOptions, PairFileOptions, total=False):
     """The options of the datamodule.
 
     Attributes:
@@ -48,11 +53,14 @@ class PairDataModule(TextDataModule):
     """Gives the batches of a `PairDataset` for each split.
 
     Args:
-        train: The rows to train on, in any form that `PairDataset` takes, or None.
+        train: The rows to train on, in any form that `PairDataset` takes, the path of a file for
+            `PairDataset.load`, or None. Any split may also be a dataset, such as a mixture, which
+            keeps its own settings.
         tokenizer: A tokenizer, a name for `AutoTokenizer.from_pretrained`, or a `PairCollator`.
         batch_size: The number of rows in a batch, on each rank.
         max_tokens: A bound on the size of a batch's padded `input_ids`.
-        valid: The validation rows.
+        valid: The validation rows, or the share or number of the training rows to hold out.
+        split_by: The column whose rows stay together, as in `PairDataset.split`.
         test: The test rows.
         predict: The rows of `predict_dataloader`. A batch's `index` says which rows it holds.
         num_workers: The number of worker processes.
@@ -70,6 +78,7 @@ class PairDataModule(TextDataModule):
         *,
         max_tokens: int | None = None,
         valid: Any = None,
+        split_by: str | None = None,
         test: Any = None,
         predict: Any = None,
         num_workers: int = 0,
@@ -79,10 +88,21 @@ class PairDataModule(TextDataModule):
         sources = {"train": train, "valid": valid, "test": test, "predict": predict}
         # The rows are read more than once, which a csv.DictReader does not allow.
         sources = {k: list(v) if isinstance(v, Iterator) else v for k, v in sources.items()}
-        super().__init__(
-            sources, tokenizer, batch_size, max_tokens, num_workers, transform, options
-        )
+        self._split: dict[str, Any] = {}
+        if isinstance(valid, (int, float)):
+            if train is None or isinstance(train, BatchDataset):
+                raise ValueError("a share in valid needs rows in train. Split a dataset yourself")
+            sources["valid"], self._split = None, {"valid": valid, "by": split_by}
+        elif split_by is not None:
+            raise ValueError("split_by needs valid to be a share or a number of the rows")
+        reading = options_of(PairFileOptions, options)
+        sources = {k: PairFile(own, reading) if is_path(own) else own for k, own in sources.items()}
+        rest = {name: value for name, value in options.items() if name not in reading}
+        super().__init__(sources, tokenizer, batch_size, max_tokens, num_workers, transform, rest)
+        self._parts: tuple[Any, tuple[PairDataset, PairDataset]] | None = None
         labels = self._collating.pop("labels", None)
+        if labels is None and not isinstance(tokenizer, PairCollator):
+            labels = self._ids_of_train(lambda collate: collate.labels, "labels")
         if isinstance(tokenizer, PairCollator):
             if self._collating or labels:
                 name = min(self._collating, default="labels")
@@ -126,6 +146,16 @@ class PairDataModule(TextDataModule):
         self.labels = restored_ids(state_dict["labels"], given, "label", "labels")
         vars(self).pop("collator", None)
         super().load_state_dict(state_dict)
+
+    def _dataset(self, split: str, **options: Any) -> BatchDataset[Any] | None:
+        if not self._split or split not in ("train", "valid"):
+            return super()._dataset(split, **options)
+        if self._parts is None or self._parts[0] is not self.collator:
+            whole: Any = super()._dataset("train", **self._options)
+            self._parts = self.collator, whole.split(**self._split, seed=options.get("seed", 0))
+        return self._parts[1][split == "valid"]._variant(
+            **options_of(BatchOptions, options) | {"seed": self._parts[1][0].seed}
+        )
 
     def _rows_and_collator(self, split: str) -> tuple[Any, PairCollator]:
         rows, collate = self._sources[split], self.collator

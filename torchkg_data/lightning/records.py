@@ -9,6 +9,7 @@ from typing_extensions import Unpack
 from torchkg_data._runtime.arguments import integer
 from torchkg_data.errors import Advice, DataError
 from torchkg_data.lightning.base import CommonOptions, DataModule, Transforms
+from torchkg_data.loading.mixing import leaves_of
 from torchkg_data.tfrecord.config import as_schema
 from torchkg_data.tfrecord.reading.dataset import RecordOptions, TFRecordDataset
 from torchkg_data.tfrecord.reading.finding.listing import refuse_overlap
@@ -25,7 +26,8 @@ class TFRecordDataModule(DataModule):
     """Reads TFRecord files with one schema for all splits. Training is shuffled by default.
 
     Args:
-        train: The training files, in any form that `TFRecordDataset` takes.
+        train: The training files, in any form that `TFRecordDataset` takes. Any split may also be a
+            dataset, such as a mixture, which keeps its own settings.
         schema: Features by name, a feature config or its path, or None to infer them from `train`.
         batch_size: The number of records in a batch, on each rank.
         valid: The validation files, or the share or number of the training records to hold out.
@@ -39,8 +41,8 @@ class TFRecordDataModule(DataModule):
     def __init__(
         self,
         train: _Paths,
-        schema: str | Path | Mapping[str, Any] | None,
-        batch_size: int,
+        schema: str | Path | Mapping[str, Any] | None = None,
+        batch_size: int | None = None,
         *,
         valid: int | float | _Paths | None = None,
         split_by: str | None = None,
@@ -51,11 +53,17 @@ class TFRecordDataModule(DataModule):
     ) -> None:
         given = {"shuffle": True, **options}
         super().__init__(num_workers, transform, given, TFRecordDataset, "TFRecordDataModule")
-        self.batch_size = integer("batch_size", batch_size, 1)
         self._paths: dict[str, Any] = {
             split: list(paths) if isinstance(paths, Iterator) else paths
-            for split, paths in (("train", train), ("valid", valid), ("test", test))
+            for split, paths in self._not_ready(train=train, valid=valid, test=test).items()
         }
+        is_needed = batch_size is not None or any(own is not None for own in self._paths.values())
+        self.batch_size = integer("batch_size", batch_size, 1) if is_needed else None
+        if "train" in self._ready and isinstance(valid, (int, float)):
+            raise ValueError("train is a dataset already, so split its sources before you mix them")
+        if "train" in self._ready and self._must_infer_from(schema):
+            first: Any = leaves_of(self._ready["train"])[0]
+            schema, self._options["sequence_schema"] = first.schema, first.sequence_schema
         self._schema = None if schema is None else as_schema(schema)
         self._split: dict[str, Any] = {}
         if isinstance(valid, (int, float)):
@@ -78,8 +86,11 @@ class TFRecordDataModule(DataModule):
         return as_schema(self._options.get("sequence_schema") or {})
 
     def _must_infer(self) -> bool:
+        return self._must_infer_from(self._schema)
+
+    def _must_infer_from(self, schema: Any) -> bool:
         others = (self._options.get(name) for name in ("raw", "sequence_schema", "example_schema"))
-        return self._schema is None and not any(others)
+        return schema is None and not any(others)
 
     def _dataset(self, split: str, **options: Any) -> TFRecordDataset | None:
         if self._split and split in ("train", "valid"):

@@ -8,6 +8,7 @@ from torchkg_data._runtime.extras import require
 from torchkg_data._runtime.options import options_of
 from torchkg_data.lightning.base import DataModule, Transforms
 from torchkg_data.loading.dataset import BatchDataset
+from torchkg_data.loading.mixing import leaves_of
 from torchkg_data.text.label_ids import as_dict
 from torchkg_data.vocabulary import DictVocabulary
 
@@ -28,19 +29,27 @@ class TextDataModule(DataModule):
         transform: Transforms,
         options: Mapping[str, Any],
     ) -> None:
-        if batch_size is None and max_tokens is None:
-            raise ValueError("give batch_size or max_tokens")
         collating = options_of(self._collator_options, options)
         rest = {name: value for name, value in options.items() if name not in collating}
         super().__init__(num_workers, transform, rest, self._dataset_class, type(self).__name__)
         self.batch_size, self.max_tokens = batch_size, max_tokens
-        self._sources = {split: given for split, given in sources.items() if given is not None}
+        self._sources = {k: own for k, own in self._not_ready(**sources).items() if own is not None}
+        if batch_size is None and max_tokens is None and (self._sources or not self._ready):
+            raise ValueError("give batch_size or max_tokens")
         self._tokenizer, self._collating = tokenizer, collating
 
     def _loaded_tokenizer(self) -> Any:
         if isinstance(self._tokenizer, str | Path):
             return require("transformers", "text").AutoTokenizer.from_pretrained(self._tokenizer)
         return self._tokenizer
+
+    def _ids_of_train(self, ids_of: Callable[[Any], Any], name: str) -> Any:
+        """Return the ids that a training dataset's collators use, which the other splits need."""
+        leaves = leaves_of(self._ready["train"]) if "train" in self._ready else []
+        found = [ids_of(own._collate) for own in leaves if isinstance(own, self._dataset_class)]  # type: ignore[arg-type]
+        if any(own != found[0] for own in found):
+            raise ValueError(f"the sources of train differ in their {name}. Give them one collator")
+        return found[0] if found else None
 
     def _rows_and_collator(self, split: str) -> tuple[Any, Any]:
         raise NotImplementedError

@@ -28,7 +28,8 @@ class TreebankDataModule(TextDataModule):
 
     Args:
         train: A treebank, or a path or paths for `Treebank.load`, which are read on first use. It
-            may be None for a run that only tests or predicts.
+            may be None for a run that only tests or predicts. Any split may also be a dataset, such
+            as a mixture, which keeps its own settings.
         tokenizer: A tokenizer, or a name for `AutoTokenizer.from_pretrained`.
         batch_size: The number of sentences in a batch, on each rank.
         max_tokens: A bound on the size of a batch's padded `input_ids`.
@@ -67,6 +68,10 @@ class TreebankDataModule(TextDataModule):
         super().__init__(
             sources, tokenizer, batch_size, max_tokens, num_workers, transform, options
         )
+        if rels is None:
+            rels = self._ids_of_train(lambda collate: collate.rels, "rels")
+        if not isinstance(tags, Mapping):
+            tags = self._ids_of_train(lambda collate: collate.tags, "tags") or tags
         if not isinstance(tags, Mapping):
             tags = dict.fromkeys([tags] if isinstance(tags, str) else tags or ())
         self._given_tags = {name: _checked_ids(own) for name, own in tags.items()}

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch.utils.data import IterableDataset, get_worker_info
-from typing_extensions import Unpack
+from typing_extensions import Self, Unpack
 
 from torchkg_data._runtime.arguments import flag, integer, seed_value
 from torchkg_data._runtime.callers import accelerate_wrappers, caller_stacks_batches
@@ -168,8 +168,8 @@ class BatchDataset(IterableDataset[Batch]):
         if caller_stacks_batches():
             raise ValueError(
                 "this dataset yields whole batches, which the DataLoader would stack. Give the "
-                "DataLoader batch_size=None, or use dataset.loader(). With the Hugging Face "
-                "Trainer, return that from get_train_dataloader, and evaluate in your own loop"
+                "DataLoader batch_size=None, or use dataset.loader(). For the Hugging Face "
+                "Trainer, import it from torchkg_data.compat.huggingface"
             )
         self._passes.latest, worker = None, get_worker_info()
         # A worker joins its pass at once, because torchdata asks for its state right after iter().
@@ -238,6 +238,21 @@ class BatchDataset(IterableDataset[Batch]):
                 Advice("Use smaller batches, or pass {}", drop_last=False),
             )
         return plan
+
+    def _variant(self, **changes: Any) -> Self:
+        """Return a copy that shares the data, with other ranks or other settings of `BatchOptions`.
+
+        A dataset whose native sampler has fixed its order keeps that order.
+        """
+        other = copy.copy(self)
+        other._settings = dict(self._settings)
+        if "world_size" in changes:
+            other._given_place = _checked_place(
+                changes.pop("rank", None), changes.pop("world_size")
+            )
+        other.mark_repeats = changes.pop("mark_repeats", self.mark_repeats)
+        other._declare(**changes)
+        return other
 
     def _declare(self, **settings: Any) -> None:
         """Make JSON-safe settings read-only attributes, which a loaded state must agree with."""

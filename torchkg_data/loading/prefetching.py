@@ -1,5 +1,6 @@
 """Lets the pool's threads make the next batch while the caller is busy with the current one."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
@@ -24,6 +25,7 @@ class Prefetcher:
     def __init__(self) -> None:
         # This is a list because popping from a list is atomic between threads.
         self._held: list[tuple[Any, Any]] = []
+        self.inner = defaultdict[int, Prefetcher](Prefetcher)  # A mixture has one for each source.
 
     def finish(self, prepare: Callable[[Key], SomeJob], key: Key, following: Key | None) -> SomeJob:
         """Return the finished job of `prepare(key)`, and start the job of `following`."""

@@ -12,8 +12,8 @@ import torch
 from torchkg_data._runtime.ranks import process_group_place
 
 _FIX = (
-    "Leave the loader out of accelerator.prepare, and iterate over dataset.loader() itself. With "
-    "the Hugging Face Trainer, override get_train_dataloader to return dataset.loader()"
+    "Leave the loader out of accelerator.prepare, and iterate over dataset.loader() itself. For "
+    "the Hugging Face Trainer, import it from torchkg_data.compat.huggingface"
 )
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from torch import from_numpy
-from typing_extensions import Unpack
+from typing_extensions import Self, Unpack
 
 from torchkg_data._runtime.arguments import choice, flag, integer, number
 from torchkg_data._runtime.options import options_of, unpacks_options
@@ -132,6 +132,9 @@ class SamplingDataset(DealtDataset[Any]):
             index = data.index(ENTITIES, progress=progress)
             counts = index.answer_counts(HEAD) + 6.0 + index.answer_counts(TAIL)
             self._weights = (1 / np.sqrt(counts)).astype(np.float32)
+
+    def _variant(self, **changes: Any) -> Self:
+        return super()._variant(**{k: v for k, v in changes.items() if k != "shuffle"})
 
     def _declare_unless_off(self, **settings: Any) -> None:
         """Declare settings, but keep those that are off out of the state and the repr."""

@@ -1,9 +1,10 @@
 """Makes batches from items of one or more segments, which it cuts evenly and joins."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from torch import Tensor
 from typing_extensions import Unpack
 
 from torchkg_data._runtime.options import unpacks_options
@@ -11,6 +12,7 @@ from torchkg_data.text.pairs.batch import PairBatch
 from torchkg_data.text.pairs.encoding import PairEncoder
 from torchkg_data.text.pairs.padding import pack
 from torchkg_data.text.pairs.spec import PairOptions, checked_spec
+from torchkg_data.text.pairs.tables import items_in
 from torchkg_data.text.tokens.tokenizer import NO_LIMIT
 
 
@@ -19,7 +21,8 @@ class PairCollator:
 
     An item is a tuple of segments, each of which is text, or ids without special tokens. An item
     may also be a single segment, or a mapping that holds segments and a label.
-    Bytes are read as UTF-8 text.
+    Bytes are read as UTF-8 text. In place of a list of items, it takes a batch of columns, such as
+    one of `TFRecordDataset`.
 
     Args:
         tokenizer: Gives the special tokens, the type ids, the padding, and the side on which a
@@ -40,9 +43,15 @@ class PairCollator:
     ) -> None:
         self.encoder = PairEncoder(checked_spec(tokenizer, max_length, options))
 
-    def __call__(self, items: Sequence[Any]) -> PairBatch:
+    def __call__(self, items: Sequence[Any] | Mapping[str, Any]) -> PairBatch:
+        if isinstance(items, Mapping):
+            # A dataset or a mixture may have added these to its batch.
+            kinds = {"repeated": Tensor, "source": str}
+            added = {k: items[k] for k, kind in kinds.items() if isinstance(items.get(k), kind)}
+            columns = {name: values for name, values in items.items() if name not in added}
+            return cast(PairBatch, {**self(items_in(columns, self.encoder.spec)), **added})
         if type(items) is not list:
-            if isinstance(items, (Mapping, str, bytes)):
+            if isinstance(items, (str, bytes)):
                 raise TypeError(f"expected a list of items, not one {type(items).__name__}")
             items = list(items)
         encoded = self.encoder.encode_batch(items)

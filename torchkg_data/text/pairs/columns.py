@@ -12,13 +12,15 @@ from torchkg_data._runtime.arguments import as_list
 
 
 class Column(NamedTuple):
-    values: Any  # An array, or a tensor.
+    values: Any  # An array, a tensor, or from a cache an Arrow array of objects.
     by_sequence: bool = False  # There is a value for each passage or window, and not for each item.
     dtype: torch.dtype | None = None  # The type of a batch's values, if NumPy lacks it.
 
     def take(self, at: NDArray[np.int64]) -> Any:
         """Numbers give a tensor, and anything else a list. A Column by sequence ends in a zero."""
         if type(self.values) is not np.ndarray:
+            if not isinstance(self.values, torch.Tensor):
+                return self.values.take(at).to_pylist()
             return self.values.index_select(0, torch.from_numpy(at).to(self.values.device))
         found = self.values.take(at, 0)
         if self.dtype is not None:

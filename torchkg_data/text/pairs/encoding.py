@@ -1,10 +1,15 @@
 """Encodes items: it finds their segments, joins those, and gathers the values beside them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import contextlib
+import sys
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from torchkg_data._runtime.arguments import is_missing
 from torchkg_data.errors import Advice, DataError
@@ -36,6 +41,7 @@ from torchkg_data.text.tokens._packing import are_id_lists
 from torchkg_data.text.tokens.bucketing import Rows
 
 _SPREAD_STEP = 61  # This is a prime, so that classes which take turns are all sampled.
+_SAMPLE = 1024
 
 
 class EncodedPairs(NamedTuple):
@@ -44,6 +50,10 @@ class EncodedPairs(NamedTuple):
     group_offsets: Rows | None  # The first sequence of each item, if the items are groups.
     columns: dict[str, Column]
     skipped: int  # The number of items that were left out for their answers.
+    # A dataset has these too: a hash of each item's value under each key, by which it can be split,
+    # and with offsets each item's context, as an Arrow array.
+    hashes: Mapping[str, NDArray[np.uint32]] = {}
+    contexts: Any = None
 
 
 @dataclass(slots=True)
@@ -51,9 +61,11 @@ class _Gathered:
     """What the items so far have held beside their segments."""
 
     count: int
-    labels: dict[int, Any]
+    labels: list[Any]
     kept: dict[str, list[Any]]
     answers: AnswerFinder | None
+    contexts: list[str]
+    unlabelled: int | None = None  # The first row that has no label.
 
 
 class PairEncoder:
@@ -67,18 +79,37 @@ class PairEncoder:
         gathered = self._nothing_gathered()
         return self._with_columns(self._sequences(items, gathered), gathered, is_all=False)
 
-    def encode_all(self, chunks: Iterable[list[Any]]) -> EncodedPairs:
-        """Encode all the rows of a dataset, whose labels can then settle on one type."""
-        gathered = self._nothing_gathered()
-        parts, spread = [], []
+    def encode_all(
+        self, chunks: Iterable[list[Any]], spill: Callable[[Any], None] | None = None
+    ) -> EncodedPairs:
+        """Encode all the rows of a dataset, whose labels can then settle on one type.
+
+        If `spill` is given, it takes each chunk's tokens, and the result has none.
+        """
+        import pyarrow as pa
+
+        gathered, hashes = self._nothing_gathered(), defaultdict[str, list[Any]](list)
+        parts, spread, contexts, step = list[Sequences](), list[Any](), [], _SPREAD_STEP
         for chunk in chunks:
             parts.append(self._sequences(chunk, gathered))
-            spread += chunk[::_SPREAD_STEP]
+            if spill:
+                spill(parts[-1].tokens)
+                parts[-1] = parts[-1]._replace(tokens=np.empty((0, 0)))
+            for name, own in _hashes(chunk).items():
+                hashes[name].append(own)
+            contexts.append(pa.array(gathered.contexts, pa.large_string()).dictionary_encode())
+            gathered.contexts.clear()
+            spread += chunk[::step]
+            if len(spread) > 16 * _SAMPLE:
+                spread, step = spread[::2], 2 * step + 1
         if len(parts) > 1:  # The first rows of a table that is sorted by class show only one.
-            sample = spread[:: len(spread) // 1024 + 1]
+            sample = spread[:: len(spread) // _SAMPLE + 1]
             self._segment_keys.refuse_suspects_in(self._as_mappings(sample, 0))
         sequences = concatenated(parts or [self._sequences([], gathered)])
-        return self._with_columns(sequences, gathered, is_all=True)
+        return self._with_columns(sequences, gathered, is_all=True)._replace(
+            hashes={k: np.concatenate(own) for k, own in hashes.items() if len(own) == len(parts)},
+            contexts=pa.concat_arrays(contexts) if self.spec.has_offsets and parts else None,
+        )
 
     def segments_in(self, items: list[Any]) -> set[tuple[Any, ...]]:
         """Return the keys of each item's segments. A segment of a tuple has the key None."""
@@ -90,14 +121,16 @@ class PairEncoder:
         }
 
     def _nothing_gathered(self) -> _Gathered:
-        return _Gathered(0, {}, {}, None if self.spec.spans is None else AnswerFinder(self.spec))
+        return _Gathered(
+            0, [], {}, None if self.spec.spans is None else AnswerFinder(self.spec), []
+        )
 
     def _sequences(self, items: list[Any], gathered: _Gathered) -> Sequences:
         """Return the sequences of the next items, and add their other values to `gathered`."""
         spec, first = self.spec, gathered.count
         gathered.count += len(items)
         owners, pairs, texts = np.arange(first, gathered.count, dtype=np.int64), items, items
-        offsets, context = list[Any](), -1
+        offsets, context, labels = list[Any](), -1, dict[int, Any]()
         if spec.named or spec.has_offsets or not are_id_lists(items):
             items = self._as_mappings(items, first)
             keys = self._segment_keys.of(items, first)
@@ -109,9 +142,18 @@ class PairEncoder:
             else:
                 keys = list(field_names(items[0])) if items else []
             pairs, offsets = as_ids(texts, owners.tolist(), keys, spec.tokenizer, spec.has_offsets)
-            gathered.labels |= labels_of(items, spec.label_keys, first)
+            labels = labels_of(items, spec.label_keys, first)
+            if spec.has_offsets:
+                gathered.contexts += (
+                    decoded(own[context], row) for row, own in enumerate(texts, first)
+                )
             for name in spec.keep:
                 gathered.kept.setdefault(name, []).extend(item[name] for item in items)
+        if len(labels) < len(items) and gathered.unlabelled is None:
+            gathered.unlabelled = next(n for n in range(first, gathered.count) if n not in labels)
+        # A file has a new string for each row's class.
+        listed = (labels[row] for row in sorted(labels))
+        gathered.labels += (sys.intern(own) if type(own) is str else own for own in listed)
         for count in set(map(len, pairs)):
             spec.room(count)
         if (at := spec.layouts.first_with_special_tokens(pairs, texts)) is not None:
@@ -157,12 +199,10 @@ class PairEncoder:
             ends = np.array(finder.positions, np.int64).reshape(-1, 2).T
             columns |= zip(POSITION_KEYS, map(by_sequence, ends), strict=True)
         if gathered.labels:
-            try:
-                labels = [gathered.labels[row] for row in range(gathered.count)]
-            except KeyError as row:
+            if gathered.unlabelled is not None:
                 problem = "either every item has a label, or no item has"
-                raise DataError(f"row {row} has no label, but {problem}") from None
-            columns["labels"] = self._label_column(labels, sequences.items, sizes, is_all)
+                raise DataError(f"row {gathered.unlabelled} has no label, but {problem}")
+            columns["labels"] = self._label_column(gathered.labels, sequences.items, sizes, is_all)
         for name in spec.keep:
             columns[name] = kept_column(gathered.kept.get(name, []), sizes)
         return EncodedPairs(
@@ -182,6 +222,21 @@ class PairEncoder:
             problem = f"there are {sizes[row]} passages, but the labels are {labels[row]!r:.60}"
             raise DataError(f"row {row}: {problem}")
         return label_column(self._labels.stacked(flat, items.tolist(), is_all), True)
+
+
+def _hashes(items: list[Any]) -> dict[str, NDArray[np.uint32]]:
+    """Hash the texts and integers. Two values with one hash merely stay together in a split."""
+    first, found = items[0], {}
+    if not isinstance(first, (Mapping, tuple)):
+        return {}
+    names = first.keys() if isinstance(first, Mapping) else field_names(first) or range(len(first))
+    for at, name in enumerate(names):
+        key = name if isinstance(first, Mapping) else at
+        if isinstance(first[key], (str, bytes, int, np.integer)):
+            with contextlib.suppress(LookupError, TypeError):  # Not every item has it.
+                cells = (str(item[key]).encode(errors="replace") for item in items)
+                found[str(name)] = np.fromiter(map(zlib.crc32, cells), np.uint32, len(items))
+    return found
 
 
 def _with_each_passage(

@@ -15,7 +15,9 @@ from torchkg_data.text.tokens.bucketing import Rows
 class Sequences(NamedTuple):
     """A sequence is a row of `input_ids`. An empty one comes last, and pads a group."""
 
-    tokens: NDArray[Any]  # A line for each of TOKEN_KEYS, and then any lines of `_offset_lines`.
+    # A line for each of TOKEN_KEYS, and then any lines of `_offset_lines`. They are one array, or
+    # in a cache a list of arrays, each of the narrowest type that holds it.
+    tokens: Any
     token_offsets: Rows
     truncated: NDArray[np.bool_]
     items: Rows  # The item of each sequence but the empty one.

@@ -14,7 +14,7 @@ from torchkg_data.text.tokens.bucketing import Rows
 
 def pack(spec: PairSpec, encoded: EncodedPairs, rows: Rows) -> Any:
     """Return the `PairBatch` of these rows."""
-    (tokens, token_offsets, _, owners), _, groups, columns, _ = encoded
+    (tokens, token_offsets, _, owners), _, groups, columns, *_ = encoded
     sequences = items = rows
     if groups is not None:
         starts, ends = groups.take([rows, rows + 1])
@@ -24,9 +24,14 @@ def pack(spec: PairSpec, encoded: EncodedPairs, rows: Rows) -> Any:
     elif spec.has_offsets:
         items = owners.take(rows)
     fills = (*spec.fills, False, 0, 0) if spec.has_offsets else spec.fills
-    arrays = pad_rows(
-        tokens, token_offsets, sequences.ravel(), fills, spec.multiple, spec.pads_left
-    )
+    own, shape = sequences.ravel(), (spec.multiple, spec.pads_left)
+    if type(tokens) is list:
+        lines = zip(tokens, fills, strict=False)
+        arrays = [
+            pad_rows(line[None], token_offsets, own, (fill,), *shape)[0] for line, fill in lines
+        ]
+    else:
+        arrays = pad_rows(tokens, token_offsets, own, fills, *shape)
     if groups is not None:
         arrays = [array.reshape(*sequences.shape, array.shape[1]) for array in arrays]
     batch = dict(zip(TOKEN_KEYS, map(from_numpy, arrays), strict=False))

@@ -1,10 +1,16 @@
 """Reads the rows of a list or a table, a chunk at a time."""
 
+import itertools
 import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
+from torchkg_data._runtime.arguments import as_list
 from torchkg_data._runtime.progress import progress_bar
+from torchkg_data.text.pairs.files import PairFile
+from torchkg_data.text.pairs.spec import PairSpec
 
 _CHUNK_ROWS = 1024
 
@@ -12,7 +18,14 @@ _CHUNK_ROWS = 1024
 def chunks_of(rows: Any, progress: bool) -> Iterator[list[Any]]:
     """Yield lists of items. A table's rows become dicts."""
     if isinstance(rows, (str, bytes, os.PathLike)):
-        raise TypeError("rows must be a list or a table, and not a path. Read the file with pandas")
+        raise TypeError("rows must be a list or a table, and not a path. Call PairDataset.load")
+    if isinstance(rows, PairFile):
+        with progress_bar("tokenising", None, show=progress, unit="row") as bar:
+            items = iter(rows)
+            while chunk := list(itertools.islice(items, _CHUNK_ROWS)):
+                yield chunk
+                bar.update(len(chunk))
+        return
     is_columns = isinstance(rows, Mapping)
     if is_columns and (len(set(map(len, rows.values()))) != 1 or hasattr(rows, "num_rows")):
         raise ValueError(f"the columns {list(rows)} differ in length. If they are splits, pick one")
@@ -36,3 +49,24 @@ def chunks_of(rows: Any, progress: bool) -> Iterator[list[Any]]:
             else:
                 yield [rows[at] for at in range(part.start, part.stop)]
             bar.update(part.stop - start)
+
+
+def items_in(batch: Mapping[str, Any], spec: PairSpec) -> list[dict[str, Any]]:
+    """Turn a batch of columns, such as one of `TFRecordDataset`, into its rows."""
+    columns = {}
+    for name, values in batch.items():
+        if not isinstance(values, (list, tuple)) and not getattr(values, "ndim", 0):
+            raise TypeError(f"expected a list of items, not one {type(batch).__name__}")
+        cells, shape = as_list(values), getattr(values, "shape", ())
+        is_ids = len(shape) == 2 and shape[0] > 0 and type(cells[0][0]) is int
+        if shape[1:] == (1,) and not (is_ids and name in (spec.keys or ())):
+            cells = [cell for (cell,) in cells]
+        elif is_ids and name not in (*spec.label_keys, *spec.keep):
+            # A feature of a fixed length has been filled up, and that padding is no part of it.
+            cells = [
+                np.trim_zeros(np.array(ids) - spec.fills[0], "b") + spec.fills[0] for ids in cells
+            ]
+        columns[name] = cells
+    if len(set(map(len, columns.values()))) != 1:
+        raise TypeError(f"expected a list of items, or columns of one length, not {list(batch)}")
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

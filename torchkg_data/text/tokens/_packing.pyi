@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 def round_up(size: int, multiple: int) -> int: ...
 def pad_rows(
-    table: NDArray[np.int32 | np.int64],
+    table: NDArray[np.uint8 | np.uint16 | np.int32 | np.int64],
     offsets: NDArray[np.int64],
     rows: NDArray[np.int64],
     fills: tuple[int, ...],

@@ -4,7 +4,7 @@ from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.long cimport PyLong_CheckExact
 from cpython.object cimport PyObject
 from cpython.sequence cimport PySequence_Fast_ITEMS
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
 from libcpp.algorithm cimport fill_n
 from libcpp.vector cimport vector
 
@@ -18,6 +18,8 @@ ctypedef fused Cell:
     uint8_t
 
 ctypedef fused Stored:
+    uint8_t
+    uint16_t
     int32_t
     int64_t
 
@@ -63,8 +65,13 @@ def pad_rows(
 ):
     """Pad the spans of `rows` into one array for each line of `table`: bool if its fill is a bool, or int64."""
     # Cython's own choice of a fused type would take longer than a small batch.
-    if table.itemsize == 8:
+    cdef int size = table.itemsize
+    if size == 8:
         return padded[int64_t](table, offsets, rows, fills, multiple, left)
+    if size == 2:
+        return padded[uint16_t](table, offsets, rows, fills, multiple, left)
+    if size == 1:
+        return padded[uint8_t](table, offsets, rows, fills, multiple, left)
     return padded[int32_t](table, offsets, rows, fills, multiple, left)
 
 

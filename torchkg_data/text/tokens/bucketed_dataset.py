@@ -3,7 +3,8 @@
 from typing import Any
 
 import numpy as np
-import torch
+from numpy.typing import NDArray
+from typing_extensions import Self
 
 from torchkg_data._runtime.arguments import integer
 from torchkg_data.loading.dataset import Batch, BatchDataset
@@ -83,17 +84,28 @@ class BucketedDataset(BatchDataset[Batch]):
             order = self._order = ((epoch, plan.world_size), rows, batches)
         return order[1:]
 
-    def _make(self, key: BatchKey, prefetcher: Prefetcher) -> dict[str, Any]:
+    def _rows(self, key: BatchKey) -> Rows:
+        if not self._settings.get("bucket", True):
+            return super()._rows(key)
         plan, (first, count) = key.plan, key.span()
         rows, batches = self._epoch_order(plan, key.epoch)
         if self.max_tokens is not None:
             number, cuts = batches[first % plan.size], self._cuts_for(plan.world_size)
-            rows = rows[cuts[number] : cuts[number + 1]]
-        elif first + count <= len(rows):
-            rows = rows[first : first + count]
-        else:
-            rows = rows.take(range(first, first + count), mode="wrap")
-        batch: dict[str, Any] = self._collated(rows)
-        if self.mark_repeats and self.max_tokens is not None and isinstance(batch, dict):
-            batch["repeated"] = torch.from_numpy(np.full(len(rows), first >= plan.size))
+            return rows[cuts[number] : cuts[number + 1]]
+        if first + count <= len(rows):
+            return rows[first : first + count]
+        return rows.take(range(first, first + count), mode="wrap")
+
+    def _repeats(self, key: BatchKey) -> NDArray[np.bool_]:
+        if self.max_tokens is None:
+            return super()._repeats(key)
+        return np.full(len(self._rows(key)), key.span()[0] >= key.plan.size)
+
+    def _make(self, key: BatchKey, prefetcher: Prefetcher) -> dict[str, Any]:
+        batch: dict[str, Any] = self._collated(self._rows(key))
         return batch
+
+    def _variant(self, **changes: Any) -> Self:
+        other = super()._variant(**changes)
+        other._cuts, other._order = {}, None
+        return other

@@ -27,6 +27,7 @@ class Layouts(dict[int, Layout]):
     ) -> None:
         self._tokenizer, self._separators, self._prefix = tokenizer, separators, prefix
         self._masks = seq_mask, _separator_values(separator_mask, separators)
+        self.settings = (separators, prefix, self._masks)  # Beside the tokenizer, these decide.
         single = tokenizer.layout(1) if tokenizer and separators is None else []
         self._ends = {at: single[at].id for at in (0, -1) if single and single[at].id is not None}
         # Wrong masks are refused now, unless only the items can tell the number of segments.

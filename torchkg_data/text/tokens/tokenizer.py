@@ -1,8 +1,10 @@
 """Finds out how a Hugging Face tokenizer lays out its input, and splits words into subwords."""
 
 import copy
+import hashlib
 import itertools
 import os
+import pickle
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -64,6 +66,14 @@ class Tokenizer:
     def start_of(self, subwords: Sequence[int]) -> int:
         """Return the place of a word's own first subword, which follows any added space."""
         return int(len(subwords) > 1 and subwords[0] == self.space_id)
+
+    def digest(self) -> str:
+        """Identify all that decides the ids of a text."""
+        backend = getattr(self.copy, "backend_tokenizer", None)
+        self.texts(["a"])  # A call resets the backend's padding and truncation.
+        rules = backend.to_str().encode() if backend else pickle.dumps(self.copy)
+        others = (type(self.copy), self._pair, getattr(self.copy, "split_special_tokens", None))
+        return hashlib.sha256(rules + ascii(others).encode()).hexdigest()
 
     def _probe(self, *texts: str) -> list[Slot]:
         found = self.copy(*texts, return_special_tokens_mask=True, return_token_type_ids=True)

@@ -30,6 +30,7 @@ from torchkg_data.text.treebank import columns, formats, saving
 from torchkg_data.text.treebank.as_lines import as_block, shared_columns
 from torchkg_data.text.treebank.columns import SENTENCE_COLUMNS, STANDARD, UNANNOTATED, Names
 from torchkg_data.text.treebank.formats import BadLine, Block
+from torchkg_data.text.treebank.from_words import unannotated_block
 from torchkg_data.text.treebank.other_layouts import refuse_other_layout
 from torchkg_data.text.treebank.sentence import Sentence, is_conllu, set_origin
 from torchkg_data.text.treebank.tags import TAGS, tags_of
@@ -71,11 +72,20 @@ class Treebank(Dataset[Sentence]):
             self.format = "conllu"
 
     @classmethod
-    def from_words(cls, sentences: Iterable[Sequence[str]]) -> "Treebank":
+    def from_words(
+        cls,
+        sentences: Iterable[Sequence[Any]],
+        *,
+        ids: Iterable[Any] | None = None,
+        texts: Iterable[str] | None = None,
+    ) -> "Treebank":
         """Make an unannotated treebank, for a parser's predictions. It is saved as CoNLL-U.
 
         Args:
-            sentences: The words of each sentence.
+            sentences: The words of each sentence. A multiword token is a pair of its form and its
+                words, such as `("du", ["de", "le"])`.
+            ids: Each sentence's `sent_id`.
+            texts: Each sentence's text, which its tokens must spell. It gives `SpaceAfter=No`.
 
         Examples:
             >>> Treebank.from_words([["Dogs", "bark"]])[0]
@@ -84,8 +94,11 @@ class Treebank(Dataset[Sentence]):
         listed = [sentences] if isinstance(sentences, str) else list(sentences)
         if text := next((words for words in listed if isinstance(words, str)), None):
             raise TypeError(f"a sentence must be a list of words, not the text {text!r:.60}")
-        bank = cls((words, [None] * len(words), [UNANNOTATED] * len(words)) for words in listed)
-        bank.format = "conllu"
+        more = [[None] * len(listed) if own is None else list(own) for own in (ids, texts)]
+        if any(len(own) != len(listed) for own in more):
+            raise ValueError(f"ids and texts must have a value for each of {len(listed)} sentences")
+        bank, blocks = cls.__new__(cls), map(unannotated_block, itertools.count(), listed, *more)
+        bank._read("", blocks, "conllu", STANDARD, True)
         return bank
 
     @classmethod

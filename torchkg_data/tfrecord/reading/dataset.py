@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from weakref import WeakKeyDictionary
 
-from typing_extensions import Unpack
+from typing_extensions import Self, Unpack
 
 from torchkg_data._io.opening import is_url
 from torchkg_data._runtime.arguments import choice, flag, integer
@@ -205,6 +205,11 @@ class TFRecordDataset(BatchDataset[dict[str, Any]]):
         part._decoder = RecordDecoder(shards, self._decoder.schemas, self._decoder.lists)
         part._passes = PassTracker(EpochClock())
         return part
+
+    def _variant(self, **changes: Any) -> Self:
+        other = super()._variant(**changes)
+        other._fetching, other._local = fetcher_for(self._shards, other.shuffle), _PerThread()
+        return other
 
     def _schemas(self) -> tuple[Schema, ...]:
         return self.schema, self.sequence_schema, self.example_schema

@@ -52,8 +52,8 @@ def find_files(paths: Any) -> list[Found]:
     if isinstance(paths, Mapping):
         raise DataError(
             "the paths are a dict, but a dataset takes no weights or names. Give a list of the "
-            "paths, so that each record comes once in an epoch. To give a path more weight, list "
-            'it several times, as in ["a"] * 3 + ["b"] * 7'
+            "paths, so that each record comes once in an epoch. To weigh them, make a dataset "
+            "of each, and pass those to tkd.mix"
         )
     single = isinstance(paths, (str, bytes, os.PathLike)) or not isinstance(paths, Iterable)
     is_set = isinstance(paths, (set, frozenset))
