@@ -45,7 +45,8 @@ test-sharded: build $(VENV)/.with-test
 test-transformers-4: build $(VENV)/.with-test
 	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target build/transformers-4 \
 		"transformers==4.57.*" "tokenizers==0.22.*" "huggingface-hub==0.36.*"
-	PYTHONPATH="$(abspath build/transformers-4)" $(BIN)/python -m pytest tests/compat/test_huggingface.py $(ARGS)
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONPATH="$(abspath build/transformers-4)" \
+		$(BIN)/python -m pytest tests/compat/test_huggingface.py $(ARGS)
 
 test-install: build $(VENV)/.with-test $(VENV)/.with-lint
 	$(BIN)/python -m mypy.stubtest --concise --mypy-config-file pyproject.toml --allowlist tests/stubtest_allowlist.txt \

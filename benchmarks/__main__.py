@@ -31,7 +31,7 @@ NAMES = (
     "steps",
     "contract",
     "records",
-    "record_ids",
+    "release",
     "record_scaling",
     "text",
     "measurements",
@@ -44,6 +44,8 @@ def main():
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(NAMES)}; by default, all")
     parser.add_argument("--openke", type=Path, help="a checkout of OpenKE, with Base.so built")
     parser.add_argument("--pyg", type=Path, help="a Python that has PyG and pyg-lib")
+    parser.add_argument("--release", type=Path, help="a built checkout of an earlier release")
+    parser.add_argument("--only", default="", help="time only the works of release that say this")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="the real data")
     parser.add_argument("--scratch", type=Path, default=Path("build/benchmarks"))
     parser.add_argument("--rounds", type=int, default=9, help="timings to take the median of")

@@ -1,66 +1,61 @@
-"""Times reading and writing TFRecord, beside tf.data and the tfrecord package."""
+"""Times reading and writing TFRecord, beside TensorFlow."""
 
 import collections
-import itertools
 import os
 from functools import partial
 
 import numpy as np
-import torch
 
-import torchkg_data as tkd
-from benchmarks import tf_data
-from benchmarks.measure import (
-    in_fresh_process,
-    medians,
-    megabytes,
-    memory,
-    print_table,
-    ratio,
-    seconds,
-)
+from benchmarks import record_files, tf_data
+from benchmarks.measure import medians, print_table, ratio, seconds
+from benchmarks.record_files import BATCH, BUCKETS, RECORDS, WORDS
 
-RECORDS, BATCH = 200_000, 256
-# The peers that work a record at a time in Python are timed on this many records.
+# TensorFlow writes a record at a time in Python, so it is timed on this many records.
 SLOW_RECORDS = 10_000
-
-
-def make_columns(schema):
-    """Return labels, a code, a query, and BERT's ids and masks for texts of varying length."""
-    random = np.random.default_rng(0)
-    columns = {name: random.integers(0, 4, (RECORDS, 1)) for name in schema.groups["label"]}
-    columns["item_code"] = random.integers(0, 10**10, (RECORDS, 1))
-    columns["query"] = np.array([[b"query %d" % n] for n in range(RECORDS)], object)
-    for part, length in (("query", 10), ("title", 30)):
-        mask = np.arange(length) < random.integers(3, length + 1, (RECORDS, 1))
-        columns[f"{part}_input_ids"] = random.integers(100, 21128, mask.shape) * mask
-        columns[f"{part}_attention_mask"] = mask.astype(np.int64)
-        columns[f"{part}_token_type_ids"] = np.zeros(mask.shape, np.int64)
-    return columns
-
-
-def write(path, columns, times=1):
-    with tkd.TFRecordWriter(path) as writer:
-        for start in [*range(0, RECORDS, BATCH)] * times:
-            writer.write_batch(
-                {name: rows[start : start + BATCH] for name, rows in columns.items()}
-            )
-
-
-def write_with_mixed_keys(path, columns):
-    """Protobuf does not fix the order of keys, and some writers change it with each record."""
-    random = np.random.default_rng(0)
-    with tkd.TFRecordWriter(path) as writer:
-        for start in range(0, RECORDS, 8):
-            names = random.permutation(list(columns)).tolist()
-            writer.write_batch({name: columns[name][start : start + 8] for name in names})
-    with tkd.TFRecordWriter(path) as writer:
-        for batch in tkd.TFRecordDataset(path, None, BATCH, raw=True, shuffle=True):
-            writer.write_raw(*batch["record"])
 
 
 def drain(batches):
     collections.deque(batches, 0)
+
+
+def split_lists(tf, records):
+    """Take ExampleListWithContext apart in TensorFlow, into sizes, examples [B, L] and contexts."""
+    from google.protobuf import descriptor_pb2 as pb
+
+    file, field = pb.FileDescriptorProto(name="lists"), pb.FieldDescriptorProto
+    fields = file.message_type.add(name="Lists").field
+    fields.add(name="examples", number=1, label=field.LABEL_REPEATED, type=field.TYPE_BYTES)
+    fields.add(name="context", number=2, label=field.LABEL_OPTIONAL, type=field.TYPE_BYTES)
+    source = b"bytes://" + pb.FileDescriptorSet(file=[file]).SerializeToString()
+    names = ["examples", "context"]
+    sizes, (examples, contexts) = tf.io.decode_proto(
+        records, "Lists", names, [tf.string] * 2, source
+    )
+    return sizes[:, 0], examples, contexts[:, 0]
+
+
+def parsers(tf, relevance):
+    """Return what tf.data does with a batch of records, by a word in the name of the work."""
+    keys = tf.lookup.KeyValueTensorInitializer(record_files.all_words().tolist(), np.arange(WORDS))
+    table = tf.lookup.StaticHashTable(keys, WORDS)
+
+    def parse(records, schema=relevance):
+        return tf_data.parser(tf, schema)(records)
+
+    def with_ids(convert):
+        return lambda records: {
+            name: own if name == "label" else tf.ragged.map_flat_values(convert, own)
+            for name, own in parse(records, record_files.click_schema()).items()
+        }
+
+    def parse_lists(records):
+        sizes, items, contexts = split_lists(tf, records)
+        found = parse(tf.reshape(items, [-1]), relevance.without("query"))
+        found = {n: tf.reshape(own, [len(sizes), -1, own.shape[1]]) for n, own in found.items()}
+        return parse(contexts, {"query": relevance["query"]}), found, tf.sequence_mask(sizes)
+
+    hashing = with_ids(lambda own: tf.strings.to_hash_bucket_fast(own, BUCKETS))
+    return {"hashed": hashing, "looked": with_ids(table.lookup), "lists": parse_lists, "": parse}
 
 
 def tensorflow_writer(tf, path, columns):
@@ -79,38 +74,22 @@ def tensorflow_writer(tf, path, columns):
     return work
 
 
-def time_package(path, schema):
-    """Time the tfrecord package, in a process that has not imported TensorFlow."""
-    from tfrecord.torch.dataset import TFRecordDataset
+def read_bytes(paths):
+    """This is the floor: one thread reads the bytes, and inflates them if need be."""
+    from isal import isal_zlib
 
-    kinds = {name: "byte" if name == "query" else "int" for name in schema}
-    loader = torch.utils.data.DataLoader(TFRecordDataset(str(path), None, kinds), 250)
-    return seconds(lambda: drain(itertools.islice(loader, SLOW_RECORDS // 250)))()
-
-
-def private_memory(path, schema, shuffle):
-    """Return the most private memory that reading adds, without the index."""
-    before, most = memory("RssAnon"), 0
-    dataset = tkd.TFRecordDataset(path, schema, BATCH, shuffle=shuffle, progress=False)
-    for step, _ in enumerate(dataset):
-        most = max(most, memory("RssAnon") if step % 20 == 0 else 0)
-    return most - before - 8 * dataset.num_records
+    for path in paths:
+        inflate = isal_zlib.decompressobj(31).decompress if path.endswith(".gz") else len
+        with open(path, "rb", buffering=0) as file:
+            drain(map(inflate, iter(lambda: file.read(1 << 16), b"")))
 
 
-def report_memory(folder, schema, columns):
-    rows = []
-    for suffix in ("", ".gz"):
-        paths = {times: folder / f"relevance-{times}.tfrecord{suffix}" for times in (1, 10)}
-        for times, path in paths.items():
-            if not path.exists():
-                write(path, columns, times)
-        for shuffle in (False, True):
-            row = {"File": "gzip" if suffix else "plain", "Shuffled": "yes" if shuffle else "no"}
-            for times, path in paths.items():
-                used = in_fresh_process(private_memory, path, schema, shuffle)
-                row[f"{times * RECORDS:,} records"] = megabytes(used)
-            rows.append(row)
-    print_table("Private memory while reading, the index aside", rows)
+def row(work, records, ours, theirs, floor):
+    rates = {
+        name: f"{records / took / 1000:,.0f}k"
+        for name, took in (("Ours", ours), ("TensorFlow", theirs))
+    }
+    return {"Work": work} | rates | {"Ratio": ratio(theirs, ours), "The floor": floor}
 
 
 def run(options):
@@ -118,75 +97,26 @@ def run(options):
     os.environ["TORCHKG_DATA_CACHE"] = str(options.scratch / "cache")
     import tensorflow as tf
 
-    schema = tkd.get_feature_description(options.data / "tfrecord/relevance_features.json")
-    columns = make_columns(schema)
-    report_memory(options.scratch, schema, columns)
-    plain, packed = (options.scratch / f"relevance-1.tfrecord{end}" for end in ("", ".gz"))
-    mixed, output = options.scratch / "mixed.tfrecord", options.scratch / "written.tfrecord"
-    if not mixed.exists():
-        write_with_mixed_keys(mixed, columns)
-    content = plain.read_bytes()
-
-    def reader(path, **settings):
-        dataset = tkd.TFRecordDataset(path, schema, BATCH, **settings)
-        return lambda: drain(dataset)
-
-    works = {
-        "Read": reader(plain),
-        "Read, one thread": reader(plain, threads=1),
-        "Read, shuffled": reader(plain, shuffle=True),
-        "Read, keys in any order": reader(mixed),
-        "Read gzip": reader(packed),
-        "reading the bytes alone": lambda: read_bytes(plain),
-    }
-    writes = {
-        "write_batch": lambda: write(output, columns),
-        "TensorFlow's writer": tensorflow_writer(tf, output, columns),
-        "writing the bytes alone": lambda: write_bytes(output, content),
-    }
-    contenders = {name: seconds(work) for name, work in works.items()}
-    contenders |= {name: partial(time_new_file, output, work) for name, work in writes.items()}
-    contenders["the tfrecord package"] = lambda: in_fresh_process(time_package, plain, schema)
-    peers = {"tf.data": [plain], "tf.data, gzip": [packed]}
-    for paths in peers.values():
-        contenders |= tf_data.contenders(tf, paths, BATCH, tf_data.parser(tf, schema))
-    times = medians(contenders, options.rounds)
-    times |= {name: tf_data.fastest(times, paths) for name, paths in peers.items()}
-    for slow in ("the tfrecord package", "TensorFlow's writer"):
-        times[slow] *= RECORDS / SLOW_RECORDS
-    pairs = [
-        ("Read", "tf.data"),
-        ("Read", "the tfrecord package"),
-        ("Read", "reading the bytes alone"),
-        ("Read, one thread", "tf.data"),
-        ("Read, shuffled", "Read"),
-        ("Read, keys in any order", "Read"),
-        ("Read gzip", "tf.data, gzip"),
-        ("write_batch", "TensorFlow's writer"),
-        ("write_batch", "writing the bytes alone"),
-    ]
-    rates = {name: f"{RECORDS / took / 1000:,.0f}k" for name, took in times.items()}
-    rows = [
-        {"Ours": a, "Records/s": rates[a], "Beside": b, "Its records/s": rates[b]}
-        | {"Ratio": ratio(times[b], times[a])}
-        for a, b in pairs
-    ]
-    print_table(f"{RECORDS:,} records of the relevance config, {BATCH} a batch", rows)
-
-
-def read_bytes(path):
-    with open(path, "rb", buffering=0) as file:
-        drain(iter(lambda: file.read(1 << 17), b""))
-
-
-def write_bytes(path, content):
-    with open(path, "wb", buffering=0) as file:
-        file.write(content)
-        os.fsync(file.fileno())
-
-
-def time_new_file(path, work):
-    """Time `work` alone, after removing the previous file and syncing the disk."""
-    path.unlink(missing_ok=True)
-    os.sync()
-    return seconds(work)()
+    schema, rows, times = record_files.relevance_schema(options.data), [], {}
+    theirs, groups = parsers(tf, schema), collections.defaultdict(dict)
+    for work, make in record_files.datasets(options.data, options.scratch).items():
+        groups[tuple(make.args[0]), next(word for word in theirs if word in work)][work] = make()
+    for (paths, word), ours in groups.items():
+        paths = list(map(str, paths))
+        contenders = tf_data.contenders(tf, paths, BATCH, theirs[word])
+        contenders |= {work: seconds(partial(drain, own)) for work, own in ours.items()}
+        contenders["floor"] = seconds(partial(read_bytes, paths))
+        times = medians(contenders, options.rounds)
+        for work, own in ours.items():
+            floor = ratio(times[work], times["floor"])
+            rows.append(
+                row(work, own.num_records, times[work], tf_data.fastest(times, paths), floor)
+            )
+    path, columns = options.scratch / "written.tfrecord", record_files.make_columns(schema)
+    works = {"ours": partial(record_files.write, [path], columns)}
+    works["theirs"] = tensorflow_writer(tf, path, columns)
+    times = medians({name: seconds(work) for name, work in works.items()}, 3)
+    rows.append(
+        row("Writing", RECORDS, times["ours"], times["theirs"] * RECORDS / SLOW_RECORDS, "")
+    )
+    print_table(f"Records a second, in batches of {BATCH}, and our time against the floor's", rows)

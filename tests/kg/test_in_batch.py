@@ -139,3 +139,13 @@ if __name__ == "__main__":
     if dist.get_rank() == 0:
         torch.save(total / 2, sys.argv[1])
     dist.destroy_process_group()
+
+
+def test_with_pools_a_hard_negative_has_the_answers_type():
+    rows = [(f"d{at}", "treats", f"i{at % 5}", "drug", "illness") for at in range(12)]
+    kg = tkd.KnowledgeGraph.from_labelled(rows, columns=(0, 1, 2), types=(3, 4))
+    lists = dict.fromkeys(("head", "tail"), np.tile(np.arange(kg.num_entities), (12, 1)))
+    dataset = tkd.SharedSamplingDataset(kg, 4, pools="type", hard_negatives=lists, neg_hard=5)
+    for batch in dataset:
+        kinds = {kg.entities.label(id).split("::")[0] for id in batch["negatives"][0].tolist()}
+        assert kinds == {"drug" if batch["mode"] == "head_batch" else "illness"}

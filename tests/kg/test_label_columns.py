@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import rdflib
+import torch
 
 import torchkg_data as tkd
 from torchkg_data.cli import main
@@ -200,3 +201,26 @@ def test_predictions_show_a_column_and_a_spreadsheet_computes_none_of_it(tmp_pat
     asked = ["--head", "e1", "--relation", "r0", "--show", "name"]
     main(["predict", str(tmp_path / "m"), *asked, "--output", str(tmp_path / "o.csv")])
     assert set(pd.read_csv(tmp_path / "o.csv")["head_name"]) == {"'" + names["e1"]}
+
+
+def test_dicts_by_label_give_vectors_and_fields_and_no_digit_is_lost():
+    kg = tkd.KnowledgeGraph.from_labelled([("a", "r", "b")])
+    ones = torch.ones(3, dtype=torch.bfloat16)
+    kg = kg.with_entity_columns({"b": ones, "a": 2 * ones})
+    kg = kg.with_entity_columns({"b": {"name": "y", "n": 2**53 + 1}, "a": {"name": "x"}})
+    kg = kg.with_entity_columns(pd.Series({"b": "B", "a": "A"}))
+    columns = {name: kg.entity_column(name).tolist() for name in ("vector", "name", "n", "text")}
+    assert columns == {
+        "vector": [[2] * 3, [1] * 3],
+        "name": ["x", "y"],
+        "n": [None, 2**53 + 1],
+        "text": ["A", "B"],
+    }
+
+
+@pytest.mark.parametrize("options", [{}, {"columns": ("subject", "predicate", "object")}])
+def test_nodes_need_no_biolink_in_their_edges_and_no_tabs_at_their_ends(tmp_path, options):
+    (tmp_path / "my_edges.tsv").write_text("subject\tpredicate\tobject\na\tr\tb\n")
+    (tmp_path / "my_nodes.tsv").write_text("id\tname\tnote\na\tx\nb\ty\tz\n")
+    kg = tkd.KnowledgeGraph.load(tmp_path / "my_edges.tsv", **options)
+    assert kg.entity_column("note").tolist() == [None, "z"]

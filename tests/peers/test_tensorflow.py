@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 import torchkg_data as tkd
-from benchmarks.record_ids import split_lists
+from benchmarks.records import split_lists
 
 # The tfrecord package, which the other tests use, cannot be imported beside TensorFlow.
 RANDOM = np.random.default_rng(0)

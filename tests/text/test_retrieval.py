@@ -89,3 +89,11 @@ def test_a_state_is_for_these_texts_alone_and_long_ones_are_counted():
         other = dataset(corpus=CORPUS | {"001": "long " * 600})
     with pytest.raises(ValueError, match="other data"):
         other.load_state_dict(dataset().state_dict())
+
+
+def test_a_documents_metadata_is_not_read():
+    corpus = {id: {"text": "Dogs.", "metadata": {"u": u}} for id, u in (("a", 1), ("b", "x"))}
+    [batch] = tkd.RetrievalDataset(
+        {"q": "Who?"}, corpus, {"q": {"b": 1}}, tokenizer("bert-base-cased"), 2
+    )
+    assert batch["is_true"].tolist() == [[True]]

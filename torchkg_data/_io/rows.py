@@ -30,7 +30,8 @@ _QUOTED_ROW = re.compile(r'(?:(?:"(?:[^"]|"")*"|[^"\t\n]*)[\t\n])*')
 class FileRows:
     """Yields each row as a dict, or as whatever else a JSON file lists. It can be iterated again.
 
-    Without a header, the columns of delimited text are named by their positions.
+    Without a header, the columns of delimited text are named by their positions. With
+    `may_end_early`, a row between tabs may lack its last cells, since editors strip trailing tabs.
     """
 
     def __init__(
@@ -39,7 +40,9 @@ class FileRows:
         header: bool | HeaderTest = True,
         quoted: bool | None = None,
         encoding: str | None = None,
+        may_end_early: bool = False,
     ) -> None:
+        self._may_end_early = may_end_early
         self.path, self._header, self._quoted, self._encoding = path, header, quoted, encoding
         self.delimiter: str | None = None  # Only delimited text has one. Its cells are all text.
         with open_binary(path) as file:
@@ -159,14 +162,17 @@ class FileRows:
             top = top[next((at for at, width in enumerate(widths[:20]) if width > 1), 0) :]
         rows = [[field.strip() for field in fields] for _, fields in top]
         names = [str(at) for at in range(max(widths[-len(top) :]))]
+        is_padded = False
         if self._header(rows) if callable(self._header) else self._header:
             names = rows[0][: _filled(rows[0])]
             if twice := [name for name, count in Counter(names).items() if count > 1]:
                 raise DataError(f"{self.place(top[0][0])}: two columns are named {twice[0]!r}")
-            top = top[1:]
+            top, is_padded = top[1:], self._may_end_early and self.delimiter == "\t"
         elif len(names) > 2:
             names = names[: Counter(widths).most_common(1)[0][0]]
         for at, fields in itertools.chain(top, records):
+            if is_padded and len(fields) > 1:
+                fields += [""] * (len(names) - len(fields))
             if len(fields) != len(names) and not _filled(fields) <= len(names) < len(fields):
                 found = excerpt((self.delimiter or "").join(fields))
                 problem = f"expected {len(names)} fields but found {len(fields)}, in {found}"

@@ -156,9 +156,10 @@ def from_pyg(data: Any) -> KnowledgeGraph:
     elif any(own.triples[:, RELATION].max(initial=0) >= len(names) for own in splits.values()):
         raise DataError(f"an edge_type is over the {len(names):,} relations of graph_labels")
     if splits["train"].times is not None and graph.times is None:
-        graph.times = np.unique(np.concatenate([own.times for own in splits.values()]))
+        times: dict[str, Any] = {split: own.times for split, own in splits.items()}
+        graph.times = np.unique(np.concatenate([*times.values()]))
         splits = {
-            split: Facts(own.triples, graph.times.searchsorted(own.times), own.extra)
+            split: Facts(own.triples, graph.times.searchsorted(times[split]), own.extra)
             for split, own in splits.items()
         }
     is_new, times = are_new(splits["train"]), None if splits["train"].times is None else graph.times
@@ -183,10 +184,8 @@ def _column(values: NDArray[Any]) -> Any:
 def _entities(nodes: dict[Any, Any], known: _Labels | None) -> tuple[dict[Any, Any], GraphData]:
     """Return the id of each type's nodes, and a graph of those entities that has no rows."""
     sizes = [store.num_nodes or 0 for store in nodes.values()]
-    total, graph = (
-        sum(sizes),
-        GraphData({"train": np.empty((0, 3), np.int32)}, *[from_buffers(1, None)] * 2),
-    )
+    total, one = sum(sizes), from_buffers(1, None)
+    graph = GraphData({"train": np.empty((0, 3), np.int32)}, one, one)
     order, columns = np.arange(total), dict[str, Any]()
     if known and all("entity_id" in store for store in nodes.values()):
         old = np.concatenate([_array(store.entity_id) for store in nodes.values()])
@@ -213,9 +212,8 @@ def _entities(nodes: dict[Any, Any], known: _Labels | None) -> tuple[dict[Any, A
     for name, own in found.items():
         # The features of two types may differ in width, and are then two columns.
         are_alike = len({values.shape[1:] for values in own.values()}) == 1
-        for column, kinds in (
-            {name: [*own]} if are_alike else {f"{k}.{name}": [k] for k in own}
-        ).items():
+        groups = {name: [*own]} if are_alike else {f"{k}.{name}": [k] for k in own}
+        for column, kinds in groups.items():
             values, at = (np.concatenate([part[k] for k in kinds]) for part in (own, ids))
             columns |= label_columns.moved({column: _column(values)}, at, len(graph.entities))
     graph.label_columns = graph.label_columns | {"entity": columns}

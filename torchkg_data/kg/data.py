@@ -107,7 +107,8 @@ class GraphData:
     def with_label_columns(self, columns: dict[str, Extra]) -> "GraphData":
         """Return a graph with the same rows, which shares the indexes of this one."""
         kept = {own.name: getattr(self, own.name) for own in fields(self)}
-        return GraphData(**kept | {"label_columns": columns, "mapped_file": None})
+        kept.update(label_columns=columns, mapped_file=None)
+        return GraphData(**kept)
 
     def label_column(self, kind: str, name: str) -> Any:
         if name not in (columns := self.label_columns[kind]):

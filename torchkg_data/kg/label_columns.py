@@ -72,9 +72,16 @@ def _is_number(kind: Any) -> bool:
 
 
 def as_numpy(values: Any) -> NDArray[Any]:
-    """Vectors are [N, D]. A missing number is NaN, and any other missing value is None."""
-    import pyarrow as pa
+    """Vectors are [N, D]. A missing number is NaN, and any other missing value is None.
 
+    Whole numbers that a float would round are Python's, so there a missing one is None too.
+    """
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if pa.types.is_integer(values.type) and 0 < values.null_count < len(values):
+        if max(map(abs, pc.min_max(values).as_py().values())) > 2**53:
+            return np.array(values.to_pylist(), object)
     if not isinstance(values, pa.FixedSizeListArray) or not _is_number(values.type.value_type):
         return np.asarray(values.to_numpy(zero_copy_only=False))
     flat = values.flatten().to_numpy(zero_copy_only=False)

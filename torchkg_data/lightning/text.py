@@ -45,8 +45,9 @@ class TextDataModule(DataModule):
 
     def _ids_of_train(self, ids_of: Callable[[Any], Any], name: str) -> Any:
         """Return the ids that a training dataset's collators use, which the other splits need."""
-        leaves = leaves_of(self._ready["train"]) if "train" in self._ready else []
-        found = [ids_of(own._collate) for own in leaves if isinstance(own, self._dataset_class)]  # type: ignore[arg-type]
+        leaves: list[Any] = leaves_of(self._ready["train"]) if "train" in self._ready else []
+        kind: Any = self._dataset_class
+        found = [ids_of(own._collate) for own in leaves if isinstance(own, kind)]
         if any(own != found[0] for own in found):
             raise ValueError(f"the sources of train differ in their {name}. Give them one collator")
         return found[0] if found else None

@@ -44,9 +44,7 @@ def read_collection(name: str, given: Any) -> Collection:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    if isinstance(given, Mapping) and isinstance(next(iter(given.values()), None), Mapping):
-        given = [{**fields, "_id": id} for id, fields in given.items()]
-    table = columns_of(name, given, header=lambda rows: not {*rows[0]}.isdisjoint(_TEXT))
+    table = columns_of(name, given, "metadata", header=lambda rows: bool({*rows[0]} & {*_TEXT}))
     names = list(table.arrays)
     keys = [own for own in ("_id", "id", *names) if own in names and words_of(own) & _ID]
     key = [*keys, names[0]][0]

@@ -45,7 +45,8 @@ class Trainer(_Base):  # type: ignore[misc]
             self.remove_callback(_SavesIdentity)
             self.add_callback(_SavesIdentity(identity := self._identity()))
             folder = resume_from_checkpoint
-            folder = get_last_checkpoint(self.args.output_dir) if folder is True else folder
+            if folder is True:
+                folder = get_last_checkpoint(self.args.output_dir)  # type: ignore[no-untyped-call]
             path = os.path.join(folder or "", _STATE_FILE)
             if folder and os.path.exists(path) and not self.args.ignore_data_skip:
                 with open(path, encoding="utf-8") as file:
@@ -160,7 +161,7 @@ class Trainer(_Base):  # type: ignore[misc]
                 found = self._scored(model, own["batch"], prediction_loss_only, ignore_keys)
                 if not own["is_spare"]:
                     results.add(own["rows"], **found)
-                self.control = self.callback_handler.on_prediction_step(
+                self.control: Any = self.callback_handler.on_prediction_step(
                     self.args, self.state, self.control
                 )
         finally:
@@ -173,7 +174,8 @@ class Trainer(_Base):  # type: ignore[misc]
             and found["label_ids"] is not None
         ):
             found["losses"] = losses if "loss" in self.args.include_for_metrics else None
-            metrics = denumpify_detensorize(self.compute_metrics(EvalPrediction(**found)))
+            metrics = self.compute_metrics(EvalPrediction(**found))
+            metrics = denumpify_detensorize(metrics)  # type: ignore[no-untyped-call]
         metrics |= {} if losses is None else {"loss": float(losses.mean(dtype=float))}
         prefix = f"{metric_key_prefix}_"
         metrics = {prefix + name.removeprefix(prefix): value for name, value in metrics.items()}

@@ -64,7 +64,6 @@ class Contents:
     beside: Source | None = None  # This folder may have maps that name the rows' numbers.
     has_types: bool = False  # The labels of the map of entities have their types in them.
     candidates: dict[str, dict[str, Any]] = field(default_factory=dict)  # As in `GraphData`.
-    kgx_edges: Source | None = None  # A file of nodes may lie beside this one.
     saved: Source | None = None  # A saved graph is finished already, and has no tables.
 
     @property

@@ -30,7 +30,7 @@ def with_files_beside(graph: GraphData, contents: Contents) -> GraphData:
             if column:
                 table = _texts(path, column, encoding)
             else:
-                table = columns_of(path, path, encoding=encoding)
+                table = columns_of(path, path, encoding=encoding, may_end_early=True)
             key = "id" if "id" in table.arrays and not path.endswith(FILES[kind]) else 0
             graph = with_columns(graph, kind, by_id(graph.labels_of(kind), table, key, kind))
         except DataError as error:
@@ -50,8 +50,9 @@ def _files(contents: Contents) -> Iterator[tuple[str, str, str | None]]:
         for kind, name in FILES.items():
             if path := folder.entry(name):
                 yield kind, path, None
-    if contents.kgx_edges and not is_web(contents.kgx_edges.path):
-        yield from (("entity", path, None) for path in _kgx_nodes(contents.kgx_edges)[:1])
+    elif len(tables := contents.every_table) == 1 and (edges := tables[0].source):
+        if {"subject", "predicate", "object"} <= {*tables[0].names} and not is_web(edges.path):
+            yield from (("entity", path, None) for path in _kgx_nodes(edges)[:1])
 
 
 def _kgx_nodes(edges: Source) -> list[str]:

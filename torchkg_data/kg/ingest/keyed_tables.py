@@ -1,11 +1,12 @@
 """Joins a table that is keyed by label to a graph's entities or relations."""
 
 import re
+from collections.abc import Mapping
 from typing import Any, TypedDict
 
 import numpy as np
 
-from torchkg_data._io.tables import Columns, columns_of, keys_as_text, last_rows
+from torchkg_data._io.tables import Columns, columns_of, from_tensor, keys_as_text, last_rows
 from torchkg_data.errors import Advice, DataError, warn
 from torchkg_data.kg import label_columns
 from torchkg_data.kg.columns import position_of, words_of
@@ -49,7 +50,16 @@ def read_keyed(
         is_named = any(words_of(name) & _NAMES and len(name.split()) < 3 for name in first)
         return bool(len(first) > 2 or is_named or has_numbers or not first[key])
 
-    return columns_of("the table", given, header=is_header if header is None else header, **options)
+    if isinstance(given, Mapping) and all(getattr(v, "ndim", 0) == 1 for v in given.values()):
+        first: Any = next(iter(given.values()), [])
+        if len(first) and not isinstance(first[0], str) and key == 0 and _are_keys(labels, given):
+            given = {"label": [*given], "vector": [*map(from_tensor, given.values())]}
+    options |= {"header": is_header if header is None else header, "may_end_early": True}
+    return columns_of("the table", given, **options)
+
+
+def _are_keys(labels: Vocabulary, given: Mapping[Any, Any]) -> bool:
+    return any(str(key) in labels for key in given)
 
 
 def by_id(labels: Vocabulary, table: Columns, key: str | int, kind: str) -> Extra:

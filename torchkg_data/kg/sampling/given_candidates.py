@@ -14,22 +14,29 @@ from torchkg_data.kg.index.answer_table import SIDES, Int64s
 Lists = dict[int, NDArray[np.int32]]  # By the column that they replace.
 
 
-def checked_lists(given: Any, rows: int, entities: int) -> Lists:
-    """Return a copy of each side's lists, in which the padding comes last."""
+def checked_lists(given: Any, triples: NDArray[Any], entities: int, types: Any) -> Lists:
+    """Return a copy of each side's lists, in which the padding comes last.
+
+    With `types`, an entity of another type than the answer's becomes padding.
+    """
     if not isinstance(given, Mapping) or given.keys() != SIDES.keys():
         found = list(given) if isinstance(given, Mapping) else type(given).__name__
         raise ValueError(
             "the batches ask for heads and for tails in turn, so hard_negatives must be a dict "
             f"with the keys 'head' and 'tail', and not {found}"
         )
-    lists = {}
+    lists, rows = {}, len(triples)
     for side, column in SIDES.items():
         ids, name = as_array(given[side]), f"hard_negatives[{side!r}]"
         if ids.ndim != 2 or len(ids) != rows or not ids.size or ids.dtype.kind not in "iu":
-            raise ValueError(f"{name} must be entity ids [{rows}, C], a list for each positive")
+            problem = f"{name} must be entity ids [{rows}, C], a list for each positive"
+            is_half = ids.ndim == 2 and 2 * len(ids) == rows
+            raise ValueError(problem + ". The inverse triples need lists too" * is_half)
         if len(bad := np.flatnonzero((ids.min(1) < -1) | (ids.max(1) >= entities))):
             raise DataError(f"{name}, row {bad[0]}: an entity id is out of range")
         own = lists[column] = np.array(ids, np.int32, order="C")
+        if types:
+            own[types.ids[own] != types.ids[triples[:, column], None]] = -1
         gaps = np.flatnonzero(((own[:, :-1] < 0) & (own[:, 1:] >= 0)).any(1))
         own[gaps] = np.take_along_axis(own[gaps], np.argsort(own[gaps] < 0, 1, kind="stable"), 1)
     return lists

@@ -98,7 +98,11 @@ class SharedSamplingDataset(SamplingDataset):
             raise ValueError(f"{problem}, not {pools!r}")
         has_given = bool(in_batch or neg_hard)
         super().__init__(kg, batch_size, split, chunk_size, has_given, layout="grouped", **options)
-        self._lists = checked_lists(hard_negatives, self._size, kg.num_entities) if neg_hard else {}
+        types, triples = data_of(kg).types if pools else None, getattr(kg, self.split)
+        self._lists = {}
+        if neg_hard:
+            data_of(kg).checked(self.split)
+            self._lists = checked_lists(hard_negatives, triples, kg.num_entities, types)
         self._declare_unless_off(
             with_log_q=flag("with_log_q", with_log_q),
             in_batch=in_batch,
@@ -107,18 +111,17 @@ class SharedSamplingDataset(SamplingDataset):
         )
         if in_batch:
             data_of(kg).checked(self.split)
-        types = data_of(kg).types if pools else None
         if self.with_log_q:
             self._log_q = log_probabilities(types, data_of(kg).degrees(), self.degree_power)
             self._log_q += 0 if in_batch else np.log(max(self.neg_ent, 1))
         if self.with_log_q and in_batch:
-            triples, count = getattr(kg, self.split), kg.num_entities
+            count = kg.num_entities
             self._shares = {
                 c: np.bincount(triples[:, c], None, count) / len(triples) for c in ENTITIES
             }
         if types:
             sizes, order = (self.batch_size, chunk_size), self.seed if self.shuffle else None
-            chunks = TypedChunks(getattr(kg, self.split), types, *sizes, self.drop_last, order)
+            chunks = TypedChunks(triples, types, *sizes, self.drop_last, order)
             self._deal_by(chunks, is_training=self.split == "train")
 
     def _rows_by_rank(self, key: BatchKey) -> list[Int64s]:
@@ -150,7 +153,7 @@ class SharedSamplingDataset(SamplingDataset):
         answers = np.count_nonzero(given >= 0, 1)[:, None]
         counts = answers * self._shares[self._side(key)].take(ids)
         counts += (ids.shape[1] - answers) * np.exp(self._log_q.take(ids))
-        return np.log(counts, dtype=np.float32)
+        return np.asarray(np.log(counts, dtype=np.float32))
 
     def _make(self, key: BatchKey, prefetcher: Prefetcher) -> dict[str, Any]:
         batch = super()._make(key, prefetcher)

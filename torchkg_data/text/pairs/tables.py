@@ -57,7 +57,7 @@ def items_in(batch: Mapping[str, Any], spec: PairSpec) -> list[dict[str, Any]]:
     for name, values in batch.items():
         if not isinstance(values, (list, tuple)) and not getattr(values, "ndim", 0):
             raise TypeError(f"expected a list of items, not one {type(batch).__name__}")
-        cells, shape = as_list(values), getattr(values, "shape", ())
+        cells, shape = as_list(values), tuple[int, ...](getattr(values, "shape", ()))
         is_ids = len(shape) == 2 and shape[0] > 0 and type(cells[0][0]) is int
         if shape[1:] == (1,) and not (is_ids and name in (spec.keys or ())):
             cells = [cell for (cell,) in cells]

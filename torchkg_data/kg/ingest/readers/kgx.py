@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from torchkg_data._io.text import excerpt
@@ -34,7 +33,7 @@ class KGXEdges(TableFormat):
     def contents(self, source: Source) -> Contents:
         if len(files := [source] if source.listing is None else _edge_files(source)) != 1:
             raise DataError(f"{source.path} has {len(files)} files of edges. Load one of them")
-        return replace(super().contents(files[0]), kgx_edges=files[0])
+        return super().contents(files[0])
 
     def open(self, source: Source) -> Table:
         if source.first_statement.startswith("{"):
