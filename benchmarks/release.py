@@ -13,7 +13,7 @@ import numpy as np
 import torchkg_data as tkd
 from benchmarks import record_files
 from benchmarks.graphs import skewed_folder
-from benchmarks.measure import duration, medians, print_table, ratio
+from benchmarks.measure import duration, medians, megabytes, memory, print_table, ratio
 from benchmarks.sampler import through_epochs
 
 
@@ -43,10 +43,12 @@ def digest(value):
 
 
 def serve(data, scratch):
-    """Read the name of a work, or an empty line that asks for one more turn of it."""
+    """Read the name of a work, "peak", or an empty line that asks for one more turn of it."""
     makers = works(data, scratch)
     for line in sys.stdin:
-        if line.strip():
+        if line == "peak\n":
+            print(memory(), flush=True)
+        elif line.strip():
             dataset = makers[line.strip()]()
             print(digest([*map(digest, itertools.islice(dataset, 3))]), flush=True)
             turn = through_epochs(dataset.__iter__)
@@ -83,4 +85,7 @@ def run(options):
             times = medians(turns, options.rounds)
             rows.append({"Work": work} | {key: duration(took) for key, took in times.items()})
             rows[-1]["Ratio"] = ratio(times["Release"], times["Now"])
+            if work.startswith("20M"):
+                peaks = {key: megabytes(int(ask(own, "peak"))) for key, own in servers.items()}
+                rows.append({"Work": "Peak memory, with those triples"} | peaks | {"Ratio": ""})
     print_table("Time per batch", rows)

@@ -313,8 +313,8 @@ def test_a_misspelt_option_is_refused_at_construction():
         tkd.KGDataModule(KG, 4, neg_ents=3)
     with pytest.raises(TypeError, match=r"sampling='cross' has no option 'bernoulli'.*neg_ent"):
         tkd.KGDataModule(KG, 4, "cross", bernoulli=True)
-    with pytest.raises(TypeError, match="sampling='shared' needs the option chunk_size"):
-        tkd.KGDataModule(KG, 4, "shared")
+    with pytest.raises(TypeError, match="sampling='subgraph' needs the option fanouts"):
+        tkd.KGDataModule(KG, 4, "subgraph")
 
 
 @pytest.mark.slow

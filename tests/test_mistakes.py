@@ -40,7 +40,7 @@ def table(tmp_path, monkeypatch):
         (lambda: tkd.NormalSamplingDataset(KG, 1, pools="test"), "'type' or the path"),
         (lambda: list(DataLoader(tkd.NormalSamplingDataset(KG, 1))), "batch_size=None"),
         (lambda: tkd.Treebank("a.conllu"), r"Treebank\.load"),
-        (lambda: tkd.PairCollator(**PAIRS)({"a": [[1]], "b": [[2]]}), "a list of items"),
+        (lambda: tkd.PairCollator(**PAIRS)({"a": "one text", "b": "another"}), "a list of items"),
         (lambda: tkd.TFRecordDataset("records", 4), "batch_size by name"),
         (lambda: KG.export("graph.csv", "tsv"), r"a folder or a \.tsv"),
         (lambda: tkd.LinkPredictionDataset(KG, "train", candidates=np.ones((2, 2))), "a dict"),

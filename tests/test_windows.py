@@ -34,7 +34,7 @@ def test_every_module_imports_and_every_dataset_gives_its_batches(tmp_path):
 
 def take_unix_away():
     # These libraries choose their own code by sys.platform, so they are imported first.
-    for name in ("filelock", "lightning", "pykeen.sampling", "transformers.models.bert"):
+    for name in ("filelock", "lightning", "pykeen.sampling", "transformers.trainer"):
         importlib.import_module(name)
     assert "torchkg_data" not in sys.modules
     sys.modules.update(dict.fromkeys(UNIX_MODULES.split()))

@@ -58,6 +58,9 @@ def test_candidates_are_in_order_and_their_mask_is_exact(kind, in_batch, split):
                 if in_batch:
                     assert own[batch["labels"][row]] == triple[column]
                 listed = set(lists[side][batch["index"][row]].tolist()) - {-1}
+                if kind == "typed":
+                    type_of = [label[0] for label in kg.entities]
+                    listed = {id for id in listed if type_of[id] == type_of[triple[column]]}
                 hard = own[width + 3 * (row % 4) :][: min(3, len(listed))]
                 assert len(set(hard) & listed) == len(hard)
             if in_batch == "global":

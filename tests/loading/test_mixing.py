@@ -133,3 +133,15 @@ def test_a_datamodule_resumes_a_mixture_and_gives_its_ids_to_the_other_splits(ca
     assert epoch(second.train_dataloader()) == epoch(batches) == epoch(tkd.mix(own))[1:]
     for key in batch.keys() & {"rels", "labels"}:
         assert next(iter(second.val_dataloader()))[key][0].tolist() == batch[key][0].tolist()
+
+
+def test_treebanks_that_give_one_label_two_ids_are_refused():
+    bank = tkd.Treebank([(["Dogs", "bark"], [2, 0], ["nsubj", "root"])])
+    own = {
+        rels[0]: tkd.DependencyDataset(
+            bank, tkd.DependencyCollator(tokenizer("bert-base-cased"), rels), 1
+        )
+        for rels in (["nsubj", "root"], ["root", "nsubj"])
+    }
+    with pytest.raises(tkd.DataError, match="'root' has the id 1 in one source and 0 in another"):
+        tkd.mix(own)

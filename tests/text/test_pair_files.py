@@ -159,3 +159,9 @@ def test_the_gold_positions_give_back_squads_answers(sizes, side, data, tmp_path
     assert sum(map(str.__eq__, gold, answers)) > 0.97 * len(gold)
     with pytest.raises(ValueError, match="windows"):
         dataset.best_answers(padded[0][1:], padded[1][1:])
+
+
+def test_a_mistyped_label_is_answered_with_the_nearest_name():
+    row = {"query": "a", "passage": "b", "score": 0.5, "entailment_judgment": 1}
+    with pytest.raises(tkd.DataError, match="but it has 'entailment_judgment'"):
+        collator(label="entailment")([row])

@@ -160,3 +160,11 @@ def test_inspect_shows_both_schemas(data, capsys):
     assert [row["name"] for row in summary["schema"]] == ["query_tokens"]
     assert [row["name"] for row in summary["example_schema"]] == ["document_tokens", "relevance"]
     assert "relevant" in summary["example_schema"][0]["sample"]
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_each_batch_has_its_own_longest_list_whatever_came_before(threads, tmp_path):
+    lengths = [3] * 6 + [5] + [3] * 6 + [1] + [0] * 6 + [2]
+    path, options = lists_file(tmp_path, *lengths), {"example_schema": LABEL, "threads": threads}
+    dataset = tkd.TFRecordDataset(path, {"q": FixedLenFeature([], "int64")}, 1, **options)
+    assert [batch["y"].tolist() for batch in dataset] == [[[*range(n)]] for n in lengths]

@@ -86,7 +86,8 @@ def chunks(
     salvages = compression in WINDOW_BITS and not is_sound
     inflater: Any = None
     bytes_in = bytes_out = 0
-    for data in iter(lambda: read(_INFLATED_AT_ONCE), b""):
+    # Each call of the inflater ends by waiting for the GIL, so a sound file takes few large ones.
+    for data in iter(lambda: read(_INFLATED_AT_ONCE << 3 * is_sound), b""):
         more_output, bytes_in = False, bytes_in + len(data)
         while data or more_output:
             if inflater is None:
@@ -123,10 +124,12 @@ def chunks(
 
 
 def _inflater(compression: str, is_sound: bool) -> Any:
-    if compression in WINDOW_BITS:
+    if compression in WINDOW_BITS and is_sound:
         # ISA-L is faster than zlib-ng, but cannot copy its state, which salvaging needs.
-        library = importlib.import_module("isal.isal_zlib" if is_sound else "zlib_ng.zlib_ng")
-        return library.decompressobj(WINDOW_BITS[compression])
+        isal = importlib.import_module("isal.igzip_lib")
+        return isal.IgzipDecompressor(getattr(isal, f"DECOMP_{compression.upper()}"))
+    if compression in WINDOW_BITS:
+        return importlib.import_module("zlib_ng.zlib_ng").decompressobj(WINDOW_BITS[compression])
     codec = _CODECS[compression]
     return getattr(importlib.import_module(codec.module), codec.decompressor)()
 

@@ -156,10 +156,10 @@ def from_pyg(data: Any) -> KnowledgeGraph:
     elif any(own.triples[:, RELATION].max(initial=0) >= len(names) for own in splits.values()):
         raise DataError(f"an edge_type is over the {len(names):,} relations of graph_labels")
     if splits["train"].times is not None and graph.times is None:
-        times: dict[str, Any] = {split: own.times for split, own in splits.items()}
-        graph.times = np.unique(np.concatenate([*times.values()]))
+        values: dict[str, Any] = {split: own.times for split, own in splits.items()}
+        graph.times = np.unique(np.concatenate([*values.values()]))
         splits = {
-            split: Facts(own.triples, graph.times.searchsorted(times[split]), own.extra)
+            split: Facts(own.triples, graph.times.searchsorted(values[split]), own.extra)
             for split, own in splits.items()
         }
     is_new, times = are_new(splits["train"]), None if splits["train"].times is None else graph.times
@@ -213,8 +213,8 @@ def _entities(nodes: dict[Any, Any], known: _Labels | None) -> tuple[dict[Any, A
         # The features of two types may differ in width, and are then two columns.
         are_alike = len({values.shape[1:] for values in own.values()}) == 1
         groups = {name: [*own]} if are_alike else {f"{k}.{name}": [k] for k in own}
-        for column, kinds in groups.items():
-            values, at = (np.concatenate([part[k] for k in kinds]) for part in (own, ids))
+        for column, group in groups.items():
+            values, at = (np.concatenate([part[k] for k in group]) for part in (own, ids))
             columns |= label_columns.moved({column: _column(values)}, at, len(graph.entities))
     graph.label_columns = graph.label_columns | {"entity": columns}
     return ids, graph

@@ -79,9 +79,9 @@ def as_numpy(values: Any) -> NDArray[Any]:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    if pa.types.is_integer(values.type) and 0 < values.null_count < len(values):
-        if max(map(abs, pc.min_max(values).as_py().values())) > 2**53:
-            return np.array(values.to_pylist(), object)
+    has_gaps = pa.types.is_integer(values.type) and 0 < values.null_count < len(values)
+    if has_gaps and max(map(abs, pc.min_max(values).as_py().values())) > 2**53:
+        return np.array(values.to_pylist(), object)
     if not isinstance(values, pa.FixedSizeListArray) or not _is_number(values.type.value_type):
         return np.asarray(values.to_numpy(zero_copy_only=False))
     flat = values.flatten().to_numpy(zero_copy_only=False)

@@ -214,6 +214,10 @@ class BatchDataset(IterableDataset[Batch]):
         first, count = key.span()
         return np.arange(count) >= min(self._size - first, count)
 
+    def _label_ids(self) -> Mapping[str, Mapping[str, int]]:
+        """Return the id of each label, by a batch's key, if a mixture's sources must share them."""
+        return {}
+
     def _runs_user_code(self) -> bool:
         return bool(self._transforms) or not type(self).__module__.startswith("torchkg_data.")
 

@@ -103,6 +103,7 @@ class Mixture(BatchDataset[dict[str, Any]]):
         )
         self._dealt: tuple[Plan | None, _Fork | int, list[Any]] = (None, 0, [])
         self._plan()
+        _refuse_other_ids(leaves_of(self))
 
     def _plan(self) -> Plan:
         plans = [source._checked_plan() for source in self.sources.values()]
@@ -198,6 +199,17 @@ def leaves_of(dataset: BatchDataset[Any]) -> list[BatchDataset[Any]]:
     if not isinstance(dataset, Mixture):
         return [dataset]
     return [leaf for source in dataset.sources.values() for leaf in leaves_of(source)]
+
+
+def _refuse_other_ids(leaves: list[BatchDataset[Any]]) -> None:
+    known = dict[tuple[str, str], int]()
+    for key, ids in (item for leaf in leaves for item in leaf._label_ids().items()):
+        for label, id in ids.items():
+            if (first := known.setdefault((key, label), id)) != id:
+                raise DataError(
+                    f"in {key!r}, the label {label!r} has the id {first} in one source and {id} in "
+                    "another. Number the labels of all sources together, and share one collator"
+                )
 
 
 def _checked_weights(given: Any, names: list[str]) -> list[float]:

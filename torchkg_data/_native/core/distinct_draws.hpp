@@ -18,13 +18,13 @@ class DistinctDraws {
         } else if (range <= 64) {
             for (uint64_t last = range - count, taken = 0; last < range; ++last) {
                 uint64_t number = uniform_below64(subkey(key, last), last + 1);
-                number = taken >> number & 1 ? last : number;
+                number += (last - number) & (0 - (taken >> number & 1));  // A branch would often mispredict.
                 taken |= uint64_t(1) << number;
                 visit(number);
             }
         } else {
             // In a sparse table, a draw seldom meets another, and the branches are predictable.
-            const uint64_t slots = uint64_t(count < 1024 ? 8 : 2) << bit_width(count);
+            const uint64_t slots = uint64_t(count < 32 ? 32 : count < 1024 ? 8 : 2) << bit_width(count);
             if (slots > slots_.size()) slots_.resize(slots);
             stamp_ += kStamp;
             if (!stamp_) std::fill(slots_.begin(), slots_.end(), 0), stamp_ = kStamp;

@@ -23,9 +23,9 @@ cdef extern from "kg/subgraphs/subgraph_sampler.hpp" namespace "tkd" nogil:
         void begin(const MessageGraph&, const int64_t*, uint64_t, uint64_t, uint64_t, uint64_t) except +
         void hide(const int64_t*, const int64_t*, uint64_t, bint, Parallel) except +
         void expand(uint64_t, int, Parallel) except +
-        uint64_t nodes()
+        uint64_t most_nodes()
         uint64_t edges()
-        void store(int64_t*, int64_t*, int, Parallel) except +
+        uint64_t store(int64_t*, int64_t*, int, Parallel) except +
 
 
 cdef MessageGraph native_graph(given) except *:
@@ -93,7 +93,7 @@ cdef class SubgraphSampler:
             self.busy = False
 
     cdef dict stored(self, bint is_past, int path, uint32_t threads, allocator):
-        cdef Py_ssize_t nodes = self.native.nodes(), edges = self.native.edges(), end = (4 + is_past) * edges
+        cdef Py_ssize_t nodes = self.native.most_nodes(), edges = self.native.edges(), end = (4 + is_past) * edges
         # The size is rounded up, so that the allocator can reuse the block of an earlier batch.
         cdef Py_ssize_t size = end + nodes + 1, step = 1 << max(0, int(size).bit_length() - 5)
         memory = allocator((size + step - 1) // step * step, np.dtype(np.int64))
@@ -102,7 +102,7 @@ cdef class SubgraphSampler:
             raise ValueError("the allocator has returned too little")
         cdef int64_t* out = &view[0]
         with nogil:
-            self.native.store(out + end, out, path, parallel(threads))
+            nodes = self.native.store(out + end, out, path, parallel(threads))
         arrays = {
             "entity_ids": memory[end : end + nodes],
             "edge_index": memory[: 2 * edges].reshape(2, edges),

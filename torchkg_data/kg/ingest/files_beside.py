@@ -20,6 +20,7 @@ _TEXTS = {
     "entity2textlong.txt": ("entity", "long_text"),
     "relation2text.txt": ("relation", "text"),
 }
+_KGX_NAMES = {"subject", "predicate", "object"}
 
 
 def with_files_beside(graph: GraphData, contents: Contents) -> GraphData:
@@ -50,12 +51,13 @@ def _files(contents: Contents) -> Iterator[tuple[str, str, str | None]]:
         for kind, name in FILES.items():
             if path := folder.entry(name):
                 yield kind, path, None
-    elif len(tables := contents.every_table) == 1 and (edges := tables[0].source):
-        if {"subject", "predicate", "object"} <= {*tables[0].names} and not is_web(edges.path):
-            yield from (("entity", path, None) for path in _kgx_nodes(edges)[:1])
+    elif len(tables := contents.every_table) == 1 and {*tables[0].names} >= _KGX_NAMES:
+        yield from (("entity", path, None) for path in _kgx_nodes(tables[0].source)[:1])
 
 
-def _kgx_nodes(edges: Source) -> list[str]:
+def _kgx_nodes(edges: Source | None) -> list[str]:
+    if not edges or is_web(edges.path):
+        return []
     folder, name = os.path.split(edges.path)
     start, found, _ = name.lower().rpartition("edges")
     wanted = re.compile(re.escape(start) + r"nodes\.(tsv|csv|jsonl)(\.gz)?")

@@ -181,7 +181,8 @@ class SegmentKeys:
         """An item may lack its label, unless it has another value that could be the one meant."""
         if (label := self._spec.label) in item:
             return
-        for key, value in item.items():
+        by_likeness = difflib.get_close_matches(str(label), list(map(str, item)), len(item) + 1, 0)
+        for key, value in sorted(item.items(), key=lambda own: by_likeness.index(str(own[0]))):
             if key in keys or key in self._spec.named or is_id_name(key):
                 continue
             is_alike = difflib.get_close_matches(str(label).lower(), [str(key).lower()])

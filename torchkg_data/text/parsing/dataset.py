@@ -95,6 +95,9 @@ class DependencyDataset(BucketedDataset[DependencyBatch]):
             self._bank, self._places = bank, places
         self._encoded = encoded
 
+    def _label_ids(self) -> dict[str, dict[str, int]]:
+        return {"rels": self._collate.rels, **self._collate.tags}
+
     def _runs_user_code(self) -> bool:
         return self._bank is not None or super()._runs_user_code()
 

@@ -173,7 +173,7 @@ cdef class Decoder:
             raise ValueError(f"a batch of {job.rows:,} lists of {size:,} examples is too large")
         cdef Decoding first = context.absent(job.rows, threads), second = examples.absent(size * job.rows, threads)
         lengths = empty(job.rows, INT64)
-        job.held_parts = lengths, first, second
+        job.held_parts, job.list_size = (lengths, first, second), size
         attach_parts(job.native.get(), first.native.get(), second.native.get(), size, <int64_t*>address(lengths))
         return job
 
@@ -258,6 +258,7 @@ cdef class Decoding:
     cdef Py_ssize_t rows
     cdef list arrays
     cdef tuple held_parts
+    cdef readonly object list_size  # This is None unless the job decodes the parts of lists.
     cdef bint waited, complete
 
     def __dealloc__(self):
@@ -295,6 +296,11 @@ cdef class Decoding:
         cdef BatchDecoder* batch = self.native.get()
         cdef size_t f
         return [(f, batch.cuts[f].load()) for f in range(batch.cuts.size()) if batch.cuts[f].load()]
+
+    def longest_list(self):
+        if not self.complete:
+            raise RuntimeError("call wait() before longest_list()")
+        return int((self.held_parts[0] if self.held_parts else self.messages().list_lengths()).max(initial=0))
 
     def parts(self):
         """Return the lists' lengths, and the jobs of their contexts and their examples. Call this once."""

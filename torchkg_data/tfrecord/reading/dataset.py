@@ -240,10 +240,11 @@ class TFRecordDataset(BatchDataset[dict[str, Any]]):
 
     def _make(self, key: BatchKey, prefetcher: Prefetcher) -> dict[str, Any]:
         fetcher = self._fetcher(prefetcher)
+        threads = fetcher.spare(key.plan.threads)
 
         def prepare(key: BatchKey) -> RecordJob:
             records = fetcher.records(key.epoch, *key.span())
-            return RecordJob(self._decoder, records, key.plan.threads)
+            return RecordJob(self._decoder, records, threads)
 
         # Fetching a remote batch early would let a stalled server hold back the current one.
         following = None if self._remote else key.to_prefetch()

@@ -1,5 +1,6 @@
 """Turns a batch's records into columns, and says which record does not fit."""
 
+from collections import deque
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +35,9 @@ class RecordDecoder:
         self._features = FeatureDecoder(schemas or (), strings)
         self._examples = lists and FeatureDecoder([lists.example_schema], strings)
         self._native = Decoder(None) if schemas is None or lists else self._features.native
+        # Without a list_size, a batch is decoded ahead if the last few have had one longest list.
+        self._expected_size = lists.size if lists else None
+        self._sizes = deque[int](maxlen=4)
 
     def identity(self) -> list[Any]:
         lists = (
@@ -43,8 +47,8 @@ class RecordDecoder:
 
     def prepare(self, source: Any, offsets: Offsets | None, threads: int) -> "Decoding":
         """Return the native job for the records at `offsets`, or for Messages."""
-        if self.lists and self.lists.size is not None:
-            return self._prepare_lists(source, offsets, threads, self.lists.size)
+        if self.lists and (size := self._expected_size) is not None:
+            return self._prepare_lists(source, offsets, threads, size)
         return self._native.prepare(source, offsets, threads)
 
     def _prepare_lists(
@@ -63,9 +67,11 @@ class RecordDecoder:
         if not (self.lists and self._examples):
             return None
         if (size := self.lists.size) is None:
-            # The job has only read the lists, because the longest of them decides the shape.
-            size = int((records := job.messages()).list_lengths().max(initial=0))
-            (job := self._prepare_lists(records, None, threads, size)).wait()
+            # The longest list decides the shape, so a job that guessed wrong has only read them.
+            self._sizes.append(size := job.longest_list())
+            self._expected_size = size if self._sizes.count(size) == self._sizes.maxlen else None
+            if job.list_size != size:
+                (job := self._prepare_lists(job.messages(), None, threads, size)).wait()
         return batch_of_lists(job, self._features, self._examples, size)
 
     def parse(self, records: Messages, threads: int) -> dict[str, Any]:

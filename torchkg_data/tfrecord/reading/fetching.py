@@ -2,6 +2,7 @@
 
 import bisect
 import contextlib
+import functools
 import io
 import itertools
 import os
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from torchkg_data._io.opening import is_web, local_stamp
+from torchkg_data._io.opening import is_url, is_web, local_stamp
 from torchkg_data._io.remote import archive_of
 from torchkg_data.loading._order import derived_seed, shuffled_rows
 from torchkg_data.tfrecord._framing import Window
@@ -24,6 +25,7 @@ MIXED_SHARDS = 4
 SEGMENT_BYTES = 1 << 24
 # Linux allows a process 65,530 mappings by default, for all its datasets and libraries.
 MAX_MAPPED = 1 << 14
+LONG_SHARD_BYTES = 1 << 22  # A shorter shard would end before its thread got ahead.
 HAS_PREAD = os.name != "nt"
 
 
@@ -77,6 +79,18 @@ class SequentialFetcher:
         self.shards, self.seed = shards, seed
         self._streams: dict[int, Stream] = {}
         self._archive: Any = None  # The next shard may be in the same archive.
+        self._inflates_ahead = False
+
+    def spare(self, threads: int) -> int:
+        """Take one of the threads to inflate on, if that pays, and return how many are left."""
+        self._inflates_ahead = threads > 1 and self._has_much_to_inflate
+        return threads - self._inflates_ahead
+
+    @functools.cached_property
+    def _has_much_to_inflate(self) -> bool:
+        shards = self.shards.shards
+        are_long = self.shards.first_bytes[-1] >= LONG_SHARD_BYTES * len(shards)
+        return are_long and all(own.compression and not is_url(own.path) for own in shards)
 
     def records(self, epoch: int, first: int, count: int) -> Records:
         """Return `count` records, from position `first` in the order of `epoch`."""
@@ -124,6 +138,8 @@ class SequentialFetcher:
             shard.require_unchanged()
             is_sound = self.shards.first_damage is None
             stream = Stream(shard.path, shard.compression, position if seeks else 0, is_sound)
+            if self._inflates_ahead:
+                stream.read_ahead()
         stream.skip(position - stream.position)
         data = stream.read(end - start)
         self._streams[number] = stream
@@ -218,6 +234,9 @@ class ShuffleBufferFetcher(SequentialFetcher):
         self._segments = list(filter(None, map(self._segments_of, range(len(shards.shards)))))
         self._epoch = -1
         self._loaded: tuple[int, int] | None = None
+
+    def spare(self, threads: int) -> int:
+        return threads  # A round needs all of its segments at once.
 
     def _segments_of(self, shard: int) -> list[RowRange]:
         first, end = self.shards.first_rows[shard : shard + 2]

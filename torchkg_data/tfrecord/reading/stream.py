@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator
 
 from torchkg_data._io.compression import CompressionError, InflationError, chunks
 from torchkg_data._io.opening import open_binary
+from torchkg_data._runtime.background import in_background
 
 # The largest record must pass the limit on inflation, even if it is all zeros.
 _FREELY_INFLATED = 300 << 20
@@ -30,6 +31,10 @@ class Stream:
         self.refused = False
         self._buffer = memoryview(b"")
         self._chunks = _content(path, compression, position, advance, is_sound)
+
+    def read_ahead(self) -> None:
+        """From now on, let another thread read and inflate."""
+        self._chunks = in_background(self._chunks)
 
     def peek(self, size: int) -> memoryview:
         """Return at least `size` bytes from the position, unless the content ends first."""

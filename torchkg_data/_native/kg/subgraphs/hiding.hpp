@@ -43,13 +43,18 @@ class Hiding {
             }
             find_edges<false>(facts, found[task]);
             if (graph_.inverses) find_edges<true>(facts, found[task]);
+            std::sort(found[task].begin(), found[task].end());
         });
-        std::vector<Run> runs;
-        for (const std::vector<Run>& own : found) runs.insert(runs.end(), own.begin(), own.end());
-        std::sort(runs.begin(), runs.end(), [](const Run& a, const Run& b) { return a.first < b.first; });
+        for (uint64_t step = 1; step < tasks; step *= 2)
+            for (uint64_t task = 0; task + step < tasks; task += 2 * step) {
+                const std::vector<Run> left = std::move(found[task]), right = std::move(found[task + step]);
+                found[task].resize(left.size() + right.size());
+                std::merge(left.begin(), left.end(), right.begin(), right.end(), found[task].begin());
+            }
+        if (!tasks) return {};
         std::vector<uint64_t> hidden;
         uint64_t next = 0;
-        for (const Run& run : runs)
+        for (const Run& run : found[0])
             for (next = std::max(next, run.first); next < run.end; ++next) hidden.push_back(next);
         return hidden;
     }
@@ -83,6 +88,8 @@ class Hiding {
     // Hidden edges that follow one another in a list.
     struct Run {
         uint64_t first, end;
+
+        bool operator<(const Run& other) const { return first < other.first; }
     };
 
     template <bool kInverse>

@@ -18,7 +18,7 @@ class SubgraphSampler {
     void begin(const MessageGraph& graph, const int64_t* seeds, uint64_t count, uint64_t seed, uint64_t epoch,
                uint64_t position) {
         graph_ = graph, key_ = subkey(stream_key(seed, epoch, kNeighbours), position);
-        expanded_ = 0, edges_ = 0;
+        expanded_ = 0, edges_ = 0, numbered_ = 0;
         reserve(count);
         for (uint64_t i = 0; i < count; ++i) sources_[i] = checked_id(seeds[i], graph.entities);
         nodes_.reset(graph.entities);
@@ -40,19 +40,22 @@ class SubgraphSampler {
         if (graph_.list_count) expand<DatedEdge, kMaxLists>(fanout, cpu_path, parallel);
     }
 
-    uint64_t nodes() const { return nodes_.size(); }
+    uint64_t most_nodes() const { return std::min<uint64_t>(graph_.entities, nodes_.size() + edges_ - numbered_); }
     uint64_t edges() const { return edges_; }
 
-    // `out` gets a row for each of the edges' sources, targets, types, ids and, in a past, times.
-    void store(int64_t* entity_ids, int64_t* out, int cpu_path, Parallel parallel) const {
-        const uint32_t tasks = uint32_t(edges_ / 8192 + 1);
-        parallel.for_each(tasks, [&](uint64_t task) {
-            const uint64_t low = nodes() * task / tasks, high = nodes() * (task + 1) / tasks;
+    // `out` gets a row for each of the edges' sources, targets, types, ids and, in a past, times. Returns the number
+    // of nodes. Only one thread can number the last hop's sources, so the others store the other rows meanwhile.
+    uint64_t store(int64_t* entity_ids, int64_t* out, int cpu_path, Parallel parallel) {
+        const uint32_t parts = uint32_t(edges_ / 8192 + 1);
+        parallel.limited(edges_, 4096).for_each(parts + 1, [&](uint64_t task) {
+            if (!task) number_sources();
             on_cpu_path(cpu_path, [&]() TKD_INLINE_LAMBDA {
-                std::copy(nodes_.ids() + low, nodes_.ids() + high, entity_ids + low);
-                store_edges(edges_ * task / tasks, edges_ * (task + 1) / tasks, out);
+                if (task) return store_edges(edges_ * (task - 1) / parts, edges_ * task / parts, out);
+                std::copy_n(nodes_.ids(), nodes_.size(), entity_ids);
+                std::copy_n(sources_.data(), edges_, out);
             });
         });
+        return nodes_.size();
     }
 
    private:
@@ -64,6 +67,11 @@ class SubgraphSampler {
         uint64_t hidden_count, legal;
     };
 
+    void number_sources() {
+        if (numbered_ < edges_) nodes_.number(sources_.data() + numbered_, edges_ - numbered_);
+        numbered_ = edges_;
+    }
+
     void reserve(uint64_t edges) {
         for (std::vector<uint32_t>* array : {&targets_, &relations_, &rows_, &sources_, &times_})
             if (array->size() < edges && (graph_.is_past || array != &times_)) array->resize(edges + edges / 8);
@@ -71,6 +79,7 @@ class SubgraphSampler {
 
     template <class Stored, uint32_t kLists>
     void expand(uint64_t fanout, int cpu_path, Parallel parallel) {
+        number_sources();
         const uint32_t first = expanded_, count = nodes_.size() - first;
         const uint32_t tasks = (count + kNodes - 1) / kNodes;
         if (frontier_.size() < count) frontier_.resize(count);
@@ -84,7 +93,6 @@ class SubgraphSampler {
             on_cpu_path(std::min<int>(cpu_path, kAvx2),
                         [&]() TKD_INLINE_LAMBDA { draw<Stored, kLists>(task, fanout); });
         });
-        nodes_.number(sources_.data() + edges_, starts_[tasks] - edges_);
         expanded_ = first + count, edges_ = starts_[tasks];
     }
 
@@ -126,17 +134,18 @@ class SubgraphSampler {
         for (uint32_t list = 0; list < kLists; ++list)
             arrays[list] = kDated ? uintptr_t(graph_.timelines[list].edges)
                                   : uintptr_t((list ? graph_.by_head : graph_.by_tail).edges);
-        uint32_t count = 0, largest = 0;
+        uint32_t count = 0;
         uint32_t *sources = sources_.data() + starts_[task], *targets = targets_.data() + starts_[task];
         uint32_t *relations = relations_.data() + starts_[task], *rows = rows_.data() + starts_[task];
         [[maybe_unused]] uint32_t* times = kDated ? times_.data() + starts_[task] : nullptr;
         const auto read_chosen = [&]() TKD_INLINE_LAMBDA {
-            for (uint32_t i = 0; i < count; ++i) {
+            for (uint64_t i = 0, size = count; i < size; ++i, keep_scalar()) {
                 const Stored edge = *reinterpret_cast<const Stored*>(chosen[i] & ~uintptr_t(3));
-                largest = std::max(largest, edge.other);
-                *sources++ = edge.other, *relations++ = edge.relation | uint32_t(chosen[i]) << 31, *rows++ = edge.row;
-                if constexpr (kDated) *times++ = kLists > 2 ? edge.time | uint32_t(chosen[i] >> 1) << 31 : edge.time;
+                sources[i] = edge.other, relations[i] = edge.relation | uint32_t(chosen[i]) << 31, rows[i] = edge.row;
+                if constexpr (kDated) times[i] = kLists > 2 ? edge.time | uint32_t(chosen[i] >> 1) << 31 : edge.time;
             }
+            sources += count, relations += count, rows += count;
+            if constexpr (kDated) times += count;
             count = 0;
         };
         DistinctDraws draws;
@@ -161,11 +170,13 @@ class SubgraphSampler {
             });
         }
         read_chosen();
+        // In the loop that reads the edges, this maximum would lack a register, and each edge would wait for it.
+        uint32_t largest = 0;
+        for (const uint32_t* id = sources_.data() + starts_[task]; id < sources; ++id) largest = std::max(largest, *id);
         if (largest >= graph_.entities) throw std::runtime_error("an adjacency list has an unknown entity");
     }
 
     TKD_INLINE void store_edges(uint64_t first, uint64_t end, int64_t* out) const {
-        std::copy(sources_.data() + first, sources_.data() + end, out + first);
         std::copy(targets_.data() + first, targets_.data() + end, out + edges_ + first);
         const uint32_t *const relations = relations_.data(), *const rows = rows_.data(), *const times = times_.data();
         int64_t *const types = out + 2 * edges_, *const ids = out + 3 * edges_;
@@ -186,6 +197,7 @@ class SubgraphSampler {
 
     MessageGraph graph_;
     uint64_t key_, edges_;
+    uint64_t numbered_;  // The sources before this edge are positions of nodes, and the others are still ids.
     uint32_t expanded_;  // The nodes before this position have drawn their edges.
     NodeTable nodes_;
     std::vector<uint64_t> hidden_, starts_;

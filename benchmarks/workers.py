@@ -1,4 +1,4 @@
-"""What the dataset contract adds to a batch, and what worker processes cost."""
+"""What worker processes cost."""
 
 import time
 from functools import partial
@@ -7,26 +7,6 @@ from torch.utils.data import DataLoader
 
 import torchkg_data as tkd
 from benchmarks.measure import duration, medians, per_batch, print_table
-
-
-def overhead(kg, rounds):
-    """Batches of one row, so that little but the contract is left."""
-    dataset = tkd.NormalSamplingDataset(tkd.KnowledgeGraph(kg.train[:1000]), 1)
-    marked = tkd.NormalSamplingDataset(dataset.kg, 1, mark_repeats=True)
-    prepare = dataset._sampler.prepare
-    sources = {
-        "the dataset": dataset,
-        "dataset.loader()": dataset.loader(),
-        "the dataset, mark_repeats=True": marked,
-        "a plain DataLoader": DataLoader(dataset, batch_size=None),
-    }
-    contenders = {name: per_batch(source.__iter__) for name, source in sources.items()}
-    contenders["bare"] = per_batch(
-        lambda: (prepare(0, n, 1, "normal", 1).arrays() for n in range(1000))
-    )
-    times = medians(contenders, rounds)
-    rows = [{"Through": name, "Added": duration(times[name] - times["bare"])} for name in sources]
-    print_table("Time added to a bare call of the native sampler, tensors included", rows)
 
 
 def busy_collate(batch):
@@ -69,5 +49,4 @@ def workers(kg, rounds):
 
 def run(options):
     kg = tkd.KnowledgeGraph.load(options.data / "kg/FB15K237")
-    overhead(kg, options.rounds)
     workers(kg, options.rounds)
