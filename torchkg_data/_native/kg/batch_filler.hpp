@@ -178,21 +178,15 @@ class BatchFiller {
         const uint64_t position = batch_.first + block.start;
         const auto triples = sampler_.triples;
         const auto& tables = sampler_.entity_strategy->prefetched;
-        const bool has_records = !sampler_.records.empty();
         for (uint32_t i = 0; i < count; ++i) {
             // The keys are computed while the prefetches are under way.
-            if (has_records) {
-                sampler_.records.prefetch(block.row[i]);
-            } else {
-                TKD_PREFETCH(triples[block.row[i]] + 1);
-                for (const auto& table : tables) prefetch_past(table.start, block.row[i] * table.item_size);
-            }
+            TKD_PREFETCH(triples[block.row[i]] + 1);
+            for (const auto& table : tables) prefetch_past(table.start, block.row[i] * table.item_size);
             const uint64_t key = subkey(negatives_key_, position + i);
             block.key_low[i] = uint32_t(key);
             block.key_high[i] = uint32_t(key >> 32);
         }
-        if (has_records) sampler_.records.load(block, batch_.mode, settings_.neg_ent);
-        for (uint32_t i = 0; !has_records && i < count; ++i) {
+        for (uint32_t i = 0; i < count; ++i) {
             const uint32_t* triple = triples[block.row[i]];
             block.head.id[i] = triple[0];
             block.relation.id[i] = triple[1];
@@ -206,7 +200,7 @@ class BatchFiller {
             if (largest(columns[slot]->id, count) >= strategy.candidates(slot)) return false;
             const bool always = slot == kRelation ? settings_.neg_rel : slot == batch_.mode && settings_.neg_ent;
             if (!always && (slot == kRelation || !coin)) continue;
-            if (!has_records && !strategy.find_answers(block, slot, *columns[slot])) return false;
+            if (!strategy.find_answers(block, slot, *columns[slot])) return false;
             // Python has checked that every row has something to draw. Shared candidates are masked instead.
             if (always && !settings_.chunk_size && largest(columns[slot]->count, count) >= strategy.candidates(slot))
                 return false;

@@ -3,7 +3,6 @@
 
 #include "kg/compacting/compactor.hpp"
 #include "kg/layouts/table.hpp"
-#include "kg/positive_records.hpp"
 #include "kg/strategies/table.hpp"
 
 namespace tkd {
@@ -24,7 +23,6 @@ struct Sampler {
     const Layout& layout;
     const std::unique_ptr<const Strategy> entity_strategy;
     const UniformStrategy relation_strategy;
-    const PositiveRecords records;
     const ColdPages paging{};
 
     Sampler(const SamplerSettings& given, const NamedArrays& arrays)
@@ -34,8 +32,7 @@ struct Sampler {
           times(arrays.has("times") ? arrays.get<int64_t>("times", settings.triples) : nullptr),
           layout(*layouts.at(settings.layout).layout),
           entity_strategy(strategies.at(settings.strategy)(settings, arrays)),
-          relation_strategy(settings, arrays),
-          records(settings, triples, *entity_strategy) {
+          relation_strategy(settings, arrays) {
         require(settings.triples > 0, "the sampler needs at least one triple");
         require(std::max(settings.entities - 1, settings.relations - 1) < INT32_MAX &&
                     uint64_t(settings.neg_ent) + settings.neg_rel <= INT32_MAX,
