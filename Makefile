@@ -44,7 +44,7 @@ test-sharded: build $(VENV)/.with-test
 # The package's own environment has version 5.
 test-transformers-4: build $(VENV)/.with-test
 	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target build/transformers-4 \
-		"transformers==4.57.*" "tokenizers==0.22.*" "huggingface-hub==0.36.*"
+		"transformers==4.57.*" "tokenizers==0.22.*" "huggingface-hub==0.36.*" "datasets==4.4.*"
 	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONPATH="$(abspath build/transformers-4)" \
 		$(BIN)/python -m pytest tests/compat/test_huggingface.py $(ARGS)
 
@@ -85,7 +85,7 @@ IN_CHECKED = cd $(CHECKED) && ASAN_OPTIONS=detect_leaks=0:allocator_may_return_n
 .PHONY: checked-copy
 checked-copy: build $(VENV)/.with-test
 	mkdir -p $(CHECKED) && ln -sfn "$(abspath ../shared)" build/shared
-	tar -c --exclude='*.so' torchkg_data tests setup.py pyproject.toml README.md LICENSE | tar -x -C $(CHECKED)
+	tar -c --exclude='*.so' torchkg_data tests examples setup.py pyproject.toml README.md LICENSE | tar -x -C $(CHECKED)
 	cd $(CHECKED) && CC=gcc CXX=g++ TORCHKG_DATA_FLAGS="-O1 -fno-inline $(SANITIZE)" \
 		"$(abspath $(BIN))/python" setup.py --quiet build_ext --inplace
 
