@@ -44,7 +44,7 @@ test-sharded: build $(VENV)/.with-test
 # The package's own environment has version 5.
 test-transformers-4: build $(VENV)/.with-test
 	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target build/transformers-4 \
-		"transformers==4.57.*" "tokenizers==0.22.*" "huggingface-hub==0.36.*" "datasets==4.4.*"
+		"transformers==4.57.*" "tokenizers==0.22.*" "huggingface-hub==0.36.*" "datasets==4.0.*"
 	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONPATH="$(abspath build/transformers-4)" \
 		$(BIN)/python -m pytest tests/compat/test_huggingface.py $(ARGS)
 

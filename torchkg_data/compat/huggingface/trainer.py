@@ -26,6 +26,10 @@ from torchkg_data.loading.state import read_state, write_state
 
 _STATE_FILE = "torchkg_data.json"
 _Base: Any = transformers.Trainer  # Its methods differ between the versions.
+# On several CPU ranks, version 4 loads the optimiser's state to "cpu:0", which torch does not know.
+torch.serialization.register_package(
+    97, lambda _: None, lambda storage, place: storage if place == "cpu:0" else None
+)
 
 
 class Trainer(_Base):  # type: ignore[misc]
