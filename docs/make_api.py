@@ -82,6 +82,7 @@ def _rendered(item: griffe.Object, explained: dict[str, str]) -> str:
     # An attribute's type fits in its heading.
     text = re.sub(r"(#### `(\w+)`)\n\n```py\n\2: (.*)\n```", r"\1: `\3`", text)
     # griffe2md links every type to a heading, but most types have no heading on this page.
+    text = re.sub(r"\[(\*\*\w+\*\*)\]\(#[\w.]+\)", r"\1", text)
     return re.sub(r"<code>(.*?)</code>", _without_links, text)
 
 
