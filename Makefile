@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 unexport PYTHONDONTWRITEBYTECODE
 NATIVE := setup.py $(shell find torchkg_data -name '*.pyx' -o -name '*.pxd' -o -name '*.hpp')
 
-.PHONY: build quick test docs test-peers test-sharded test-transformers-4 test-install test-arm demo lint sanitize fuzz bench clean
+.PHONY: build quick test docs test-examples test-peers test-sharded test-transformers-4 test-install test-arm demo lint sanitize fuzz bench clean
 
 build: $(VENV)/.built
 
@@ -20,8 +20,12 @@ ifdef ARGS
 	$(PYTEST) $(ARGS)
 else
 	$(PYTEST) tests/contract
-	$(PYTEST) --ignore tests/contract
+	$(PYTEST) --ignore tests/contract --ignore tests/test_examples.py
 endif
+
+# Each of these starts a script that trains a model, which CI has no time for.
+test-examples: build $(VENV)/.with-test
+	$(PYTEST) tests/test_examples.py $(ARGS)
 
 # The other tests import Lightning, PyKEEN or Jupyter, or start servers, which takes too long.
 QUICK ?= $(addprefix tests/,contract embeddings kg loading text tfrecord measurements cli test_vocabulary.py)
