@@ -36,10 +36,9 @@ def test_drop_last_repeats_nothing(case, elastic):
 
 
 def test_drop_last_is_refused_if_it_leaves_no_step(case):
-    dataset = case.make(2, rank=0, world_size=3, drop_last=True)
     for use in (len, list, lambda dataset: list(dataset.loader())):
         with pytest.raises(tkd.DataError, match=r"every epoch is empty.*drop_last=False"):
-            use(dataset)
+            use(case.make(2, rank=0, world_size=3, drop_last=True))
     assert len(list(case.make(2, rank=0, world_size=3, drop_last=False))) == 1
 
 
