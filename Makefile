@@ -11,6 +11,7 @@ NATIVE := setup.py $(shell find torchkg_data -name '*.pyx' -o -name '*.pxd' -o -
 
 build: $(VENV)/.built
 
+NOTEBOOKS := tests/test_docs.py::test_a_notebook_runs_and_draws
 # Two processes share the cores, so torch's spare threads would only spin.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 # The contract's tests fork thousands of workers. They run apart, because a process forks several
@@ -20,12 +21,12 @@ ifdef ARGS
 	$(PYTEST) $(ARGS)
 else
 	$(PYTEST) tests/contract
-	$(PYTEST) --ignore tests/contract --ignore tests/test_examples.py
+	$(PYTEST) --ignore tests/contract --ignore tests/test_examples.py --deselect $(NOTEBOOKS)
 endif
 
-# Each of these starts a script that trains a model, which CI has no time for.
+# Each of these starts a script or a notebook that trains a model, which CI has no time for.
 test-examples: build $(VENV)/.with-test
-	$(PYTEST) tests/test_examples.py $(ARGS)
+	$(PYTEST) tests/test_examples.py $(NOTEBOOKS) $(ARGS)
 
 # The other tests import Lightning, PyKEEN or Jupyter, or start servers, which takes too long.
 QUICK ?= $(addprefix tests/,contract embeddings kg loading text tfrecord measurements cli test_vocabulary.py)

@@ -36,6 +36,7 @@ def take_unix_away():
     # These libraries choose their own code by sys.platform, so they are imported first.
     for name in ("filelock", "lightning", "pykeen.sampling", "transformers.trainer"):
         importlib.import_module(name)
+    importlib.import_module("platformdirs")
     assert "torchkg_data" not in sys.modules
     sys.modules.update(dict.fromkeys(UNIX_MODULES.split()))
     for module, names in UNIX_NAMES.items():
