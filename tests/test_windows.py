@@ -37,6 +37,10 @@ def take_unix_away():
     for name in ("filelock", "lightning", "pykeen.sampling", "transformers.trainer"):
         importlib.import_module(name)
     importlib.import_module("platformdirs")
+    locks = sys.modules["filelock"]
+    locks.FileLock = (
+        locks.SoftFileLock
+    )  # Windows has a lock of its own, and this one needs no Unix.
     assert "torchkg_data" not in sys.modules
     sys.modules.update(dict.fromkeys(UNIX_MODULES.split()))
     for module, names in UNIX_NAMES.items():
