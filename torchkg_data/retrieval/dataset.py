@@ -16,7 +16,7 @@ from torchkg_data._sampler import draw_listed
 from torchkg_data.errors import Advice, DataError, warn
 from torchkg_data.kg.graph import KnowledgeGraph
 from torchkg_data.kg.sampling.base import SamplingDataset
-from torchkg_data.kg.sampling.given_candidates import digest_of
+from torchkg_data.kg.sampling.given_candidates import checked_count, digest_of
 from torchkg_data.kg.triples import HEAD, TAIL
 from torchkg_data.loading.options import ThreadedOptions
 from torchkg_data.loading.plan import BatchKey
@@ -89,10 +89,7 @@ class RetrievalDataset(SamplingDataset):
     ) -> None:
         import pyarrow as pa
 
-        if bool(neg_hard := integer("neg_hard", neg_hard, 0, 2**16)) != (
-            hard_negatives is not None
-        ):
-            raise ValueError("give hard_negatives and neg_hard together, or neither")
+        neg_hard = checked_count(neg_hard, hard_negatives)
         both = read_collection("queries", queries), read_collection("the corpus", corpus)
         judged = read_pairs("qrels", qrels, *both, is_run=False)
         asked, found = (ids[judged.values > 0] for ids in judged[:2])

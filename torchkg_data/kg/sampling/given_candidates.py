@@ -7,11 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from torchkg_data._runtime.arguments import integer
 from torchkg_data.errors import DataError
 from torchkg_data.kg.graph.given import as_array
 from torchkg_data.kg.index.answer_table import SIDES, Int64s
 
 Lists = dict[int, NDArray[np.int32]]  # By the column that they replace.
+
+
+def checked_count(neg_hard: Any, hard_negatives: Any) -> int:
+    count = integer("neg_hard", neg_hard, 0, 2**16)
+    if bool(count) != (hard_negatives is not None):
+        raise ValueError("give hard_negatives and neg_hard together, or neither")
+    return count
 
 
 def checked_lists(given: Any, triples: NDArray[Any], entities: int, types: Any) -> Lists:

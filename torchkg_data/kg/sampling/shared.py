@@ -14,7 +14,12 @@ from torchkg_data._sampler import draw_listed
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
 from torchkg_data.kg.index.answer_table import Int64s
 from torchkg_data.kg.sampling.base import SamplingDataset
-from torchkg_data.kg.sampling.given_candidates import by_chunk, checked_lists, digest_of
+from torchkg_data.kg.sampling.given_candidates import (
+    by_chunk,
+    checked_count,
+    checked_lists,
+    digest_of,
+)
 from torchkg_data.kg.sampling.options import (
     SharedOptions,
 )
@@ -84,10 +89,7 @@ class SharedSamplingDataset(SamplingDataset):
         chunk_size = integer("batch_size", batch_size, 1) if chunk_size is None else chunk_size
         chunk_size, pools = integer("chunk_size", chunk_size, 1), options["pools"]
         in_batch = choice("in_batch", in_batch, (False, True, "global"))
-        if bool(neg_hard := integer("neg_hard", neg_hard, 0, 2**16)) != (
-            hard_negatives is not None
-        ):
-            raise ValueError("give hard_negatives and neg_hard together, or neither")
+        neg_hard = checked_count(neg_hard, hard_negatives)
         if with_log_q and (neg_hard or (in_batch and pools)):
             raise ValueError(
                 "log_q has one value for all rows of a chunk, so it cannot correct for hard "
@@ -99,9 +101,10 @@ class SharedSamplingDataset(SamplingDataset):
         has_given = bool(in_batch or neg_hard)
         super().__init__(kg, batch_size, split, chunk_size, has_given, layout="grouped", **options)
         types, triples = data_of(kg).types if pools else None, getattr(kg, self.split)
+        if has_given:
+            data_of(kg).checked(self.split)
         self._lists = {}
         if neg_hard:
-            data_of(kg).checked(self.split)
             self._lists = checked_lists(hard_negatives, triples, kg.num_entities, types)
         self._declare_unless_off(
             with_log_q=flag("with_log_q", with_log_q),
@@ -109,8 +112,6 @@ class SharedSamplingDataset(SamplingDataset):
             neg_hard=neg_hard,
             hard_negatives=digest_of(self._lists) if neg_hard else None,
         )
-        if in_batch:
-            data_of(kg).checked(self.split)
         if self.with_log_q:
             self._log_q = log_probabilities(types, data_of(kg).degrees(), self.degree_power)
             self._log_q += 0 if in_batch else np.log(max(self.neg_ent, 1))

@@ -181,16 +181,20 @@ class SegmentKeys:
         """An item may lack its label, unless it has another value that could be the one meant."""
         if (label := self._spec.label) in item:
             return
-        by_likeness = difflib.get_close_matches(str(label), list(map(str, item)), len(item) + 1, 0)
-        for key, value in sorted(item.items(), key=lambda own: by_likeness.index(str(own[0]))):
+        suspects = []
+        for key, value in item.items():
             if key in keys or key in self._spec.named or is_id_name(key):
                 continue
             is_alike = difflib.get_close_matches(str(label).lower(), [str(key).lower()])
             if is_alike or is_label_name(key) or not is_segment(value):
-                raise DataError(
-                    f"row {row} has no {label!r}, but it has {key!r}",
-                    Advice("Correct {}, or leave it out for rows without labels", label=...),
-                )
+                suspects.append(key)
+        if suspects:
+            by_name = {str(key): key for key in suspects}
+            [nearest] = difflib.get_close_matches(str(label), by_name, 1, 0)
+            raise DataError(
+                f"row {row} has no {label!r}, but it has {by_name[nearest]!r}",
+                Advice("Correct {}, or leave it out for rows without labels", label=...),
+            )
 
 
 def _names_of(item: Any) -> list[Any]:
