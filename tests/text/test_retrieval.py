@@ -85,8 +85,10 @@ def test_wrong_input_is_refused(options, message):
 
 
 def test_a_state_is_for_these_texts_alone_and_long_ones_are_counted():
-    with pytest.warns(tkd.DataWarning, match="1 texts of the corpus are cut"):
-        other = dataset(corpus=CORPUS | {"001": "long " * 600})
+    corpus = CORPUS | {"001": "long " * 600}
+    with pytest.raises(tkd.DataError, match=r"1 texts of the corpus are over.*max_length=512"):
+        dataset(corpus=corpus)
+    other = dataset(corpus=corpus, max_length=512)
     with pytest.raises(ValueError, match="other data"):
         other.load_state_dict(dataset().state_dict())
 

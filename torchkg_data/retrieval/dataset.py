@@ -13,7 +13,7 @@ from torchkg_data._io.opening import PathLike, files_in, location
 from torchkg_data._runtime.arguments import integer
 from torchkg_data._runtime.options import unpacks_options
 from torchkg_data._sampler import draw_listed
-from torchkg_data.errors import Advice, DataError, warn
+from torchkg_data.errors import Advice, DataError
 from torchkg_data.kg.graph import KnowledgeGraph
 from torchkg_data.kg.sampling.base import SamplingDataset
 from torchkg_data.kg.sampling.given_candidates import checked_count, digest_of
@@ -56,8 +56,8 @@ class RetrievalDataset(SamplingDataset):
         hard_negatives: The path of a TREC run, or a dict from a query's id to documents' ids. The
             relevant documents are taken out.
         neg_hard: The number of documents that each pair draws from that list, anew each epoch.
-        max_length: The most tokens of a text. By default it is the model's limit, and a
-            `DataWarning` counts the texts that are longer.
+        max_length: The most tokens of a text. Longer texts are cut. By default, a text that is
+            too long for the model is a `DataError`.
         progress: Show a progress bar if tokenising takes a while.
 
     Attributes:
@@ -202,6 +202,6 @@ def _tokenised(
     strings = pc.if_else(np.bincount(used, minlength=len(given.ids)) > 0, given.texts, "")
     texts = Texts(strings, tokenizer, limit, progress=progress)
     if texts.num_truncated and max_length is None:
-        problem = f"{texts.num_truncated:,} texts of {given.name} are cut to the model's limit"
-        warn(problem, Advice("To accept that, pass {}", max_length=limit))
+        problem = f"{texts.num_truncated:,} texts of {given.name} are over the model's limit"
+        raise DataError(problem, Advice("To cut them, pass {}", max_length=limit))
     return texts
