@@ -5,7 +5,9 @@ This module knows no strategy and no layout. Both are chosen by name from the ta
 
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.list cimport PyList_GET_ITEM
 from cpython.memoryview cimport PyMemoryView_GET_BUFFER
+from cpython.ref cimport _Py_REFCNT
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 from libcpp cimport bool as cpp_bool
 from libcpp.map cimport map
@@ -65,6 +67,12 @@ cdef extern from "kg/batch_filler.hpp" namespace "tkd" nogil:
         void wait() except +
         uint64_t distinct_entities()
 
+    cdef cppclass ParallelLoop:
+        void start()
+        void wait()
+
+    ParallelLoop* fill_together(vector[BatchFiller*], Parallel) except +
+
 
 cdef extern from "kg/listed.hpp" namespace "tkd" nogil:
     void native_listed "tkd::draw_listed"(
@@ -79,6 +87,7 @@ cdef tuple ORDERS = ("in order", "shuffled", "with replacement")  # By Order.
 cdef dict MODES = {"normal": kEither, "head_batch": kHead, "tail_batch": kTail}
 cdef tuple DTYPES = (np.dtype(np.int64), np.dtype(np.float32), np.dtype(bool))  # By ArrayType.
 cdef size_t[3] ELEMENT_SIZES = [8, 4, 1]
+cdef size_t MAX_RECENT = 32, MAX_RECENT_WORDS = 1 << 23  # A sampler keeps up to 64 MB for later batches.
 cdef object empty = np.empty, ndarray = np.ndarray, from_numpy = torch.from_numpy
 
 
@@ -111,7 +120,7 @@ cdef class Sampling:
             raise DataError(str(error)) from None
         if self.scratch is not None:
             self.batch["entity_ids"] = self.batch["entity_ids"][:self.filler.get().distinct_entities()]
-            self.sampler.spare_scratch, self.scratch = self.scratch, None
+            self.scratch = None
 
     def arrays(self):
         """Finish the batch if need be, and return it as NumPy arrays."""
@@ -123,18 +132,48 @@ cdef class Sampling:
 
 
 @cython.no_gc
+cdef class Run:
+    """Makes several batches in one job. `jobs` are pairs of a key and a Sampling that has one thread."""
+
+    cdef unique_ptr[ParallelLoop] loop
+    cdef readonly tuple jobs
+
+    def __cinit__(self, jobs, uint32_t threads):
+        cdef vector[BatchFiller*] fillers
+        self.jobs = tuple([(key, job) for key, job in jobs])
+        for _, job in self.jobs:
+            if job is None:
+                raise TypeError("each key needs a job")
+            fillers.push_back((<Sampling?>job).filler.get())
+        self.loop.reset(fill_together(fillers, parallel(threads)))
+
+    def __dealloc__(self):
+        self.loop.reset()
+
+    def start(self):
+        with nogil:
+            self.loop.get().start()
+
+    def wait(self):
+        with nogil:
+            self.loop.get().wait()
+
+
+@cython.no_gc
 cdef class Sampler:
     """Makes the batches of one graph. The keywords are the fields of SamplerSettings in kg/inputs.hpp."""
 
     cdef unique_ptr[NativeSampler] native
     cdef list views
-    cdef object spare_scratch  # A finished job leaves its scratch memory here, so that its pages stay mapped.
+    cdef list recent  # The latest allocations, newest last.
+    cdef size_t recent_words
 
     def __cinit__(self, dict arrays not None, *, str strategy, str layout, str order, **settings):
         settings = {"compact": False, "with_index": False, **settings}
         settings.update(strategy=strategy.encode(), layout=layout.encode(), order=ORDERS.index(order))
         cdef SamplerSettings converted = dict(settings, cpu_path=cpu_path())
         cdef NamedArrays named
+        self.recent = []
         self.views = [memoryview(array) for array in arrays.values()]
         for name, view in zip(arrays, self.views):
             if not view.c_contiguous:
@@ -169,11 +208,14 @@ cdef class Sampler:
         try:
             if rows * (negatives + 1) >= <uint64_t>1 << 48:
                 raise MemoryError  # The size in bytes could overflow.
-            job.sampler, job.batch = self, allocate(batch.arrays, allocator)
+            words = words_of(batch.arrays)
+            memory = self.recycled(words) if allocator is empty else allocator(words, DTYPES[0])
+            job.sampler, job.batch = self, placed(batch.arrays, memory)
             with nogil:
                 job.filler.reset(new BatchFiller(self.native.get()[0], move(batch), chosen_rows, parallel(threads)))
             if job.filler.get().scratch_words():
-                self.lend_scratch(job)
+                job.scratch = self.recycled(job.filler.get().scratch_words() + 8)
+                job.filler.get().use_scratch(<uint64_t*>aligned(address_of(job.scratch)))
         except MemoryError:
             raise BatchTooLarge(
                 f"a batch of {rows:,} positives with {negatives:,} negatives each is too large for the memory. "
@@ -182,13 +224,21 @@ cdef class Sampler:
         job.batch["mode"] = mode
         return job
 
-    cdef lend_scratch(self, Sampling job):
-        cdef uint64_t words = job.filler.get().scratch_words() + 8  # The spare words serve to align it.
-        job.scratch, self.spare_scratch = self.spare_scratch, None
-        if job.scratch is None or <uint64_t>len(job.scratch) < words:
-            job.scratch = empty(words, DTYPES[0])
-        cdef char* start = address_of(job.scratch)
-        job.filler.get().use_scratch(<uint64_t*>(start + (-<uintptr_t>start & 63)))
+    cdef object recycled(self, size_t words):
+        """Return memory that nothing refers to any more, or else new memory.
+
+        malloc gives freed batches back to the system, and their pages would then fault in again.
+        """
+        cdef Py_ssize_t k
+        for k in reversed(range(len(self.recent))):
+            if _Py_REFCNT(PyList_GET_ITEM(self.recent, k)) == 1 and words <= <size_t>len(self.recent[k]) <= 2 * words:
+                return self.recent[k]
+        memory = empty(words, DTYPES[0])
+        self.recent.append(memory)
+        self.recent_words += words
+        while <size_t>len(self.recent) > MAX_RECENT or self.recent_words > MAX_RECENT_WORDS:
+            self.recent_words -= len(self.recent.pop(0))
+        return memory
 
 
 def draw_listed(
@@ -229,18 +279,22 @@ cdef object shape_of(const OutputArray& array):
     return (array.shape[0], array.shape[1], array.shape[2])[:array.axes]
 
 
-cdef dict allocate(vector[OutputArray]& arrays, allocator):
-    """Place the arrays in one allocation, each at the start of a cache line, and return them by name.
+cdef char* aligned(char* start) noexcept:
+    return start + (-<uintptr_t>start & 63)
 
-    The allocator reuses one large block from batch to batch. Several smaller blocks would be returned
-    to the system, and their pages would fault in again.
-    """
-    cdef size_t k, size = 64
+
+cdef size_t words_of(const vector[OutputArray]& arrays) noexcept:
+    cdef size_t k, size = 64  # The spare bytes serve to align the first array.
     for k in range(arrays.size()):
         size += padded_bytes(arrays[k])
-    memory, batch = allocator(size // 8, DTYPES[0]), {}
+    return size // 8
+
+
+cdef dict placed(vector[OutputArray]& arrays, memory):
+    """Place the arrays in one allocation, each at the start of a cache line, and return them by name."""
     cdef char* start = address_of(memory)
-    cdef size_t offset = -<uintptr_t>start & 63
+    cdef size_t k, offset = aligned(start) - start
+    batch = {}
     for k in range(arrays.size()):
         arrays[k].data = start + offset
         batch[arrays[k].name.decode()] = ndarray(shape_of(arrays[k]), DTYPES[arrays[k].type], memory, offset)

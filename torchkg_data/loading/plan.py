@@ -34,13 +34,20 @@ class BatchKey(NamedTuple):
 
     def span(self) -> tuple[int, int]:
         """Return the batch's first position in the epoch, and its number of rows."""
-        plan = self.plan
-        start = self.step * plan.batch_size * plan.world_size
-        count = min(plan.batch_size, -((start - plan.size) // plan.world_size))
-        return start + plan.rank * count, count
+        size, count, rank, world_size, _, _, _ = self.plan
+        start = self.step * count * world_size
+        if start + count * world_size > size:
+            count = -((start - size) // world_size)
+        return start + rank * count, count
 
-    def to_prefetch(self) -> "BatchKey | None":
-        """Return the next step's key, if there is a next step and a thread to spare for it."""
+    def run(self, length: int) -> "list[BatchKey]":
+        """Return this key and those that follow it in the epoch, up to `length` in all."""
+        plan, epoch, first = self
+        steps = range(first, max(first + 1, plan.steps), plan.stride)[:length]
+        return [BatchKey(plan, epoch, step) for step in steps]
+
+    def to_prefetch(self, ahead: int = 1) -> "BatchKey | None":
+        """Return a later step's key, if there is such a step and a thread to spare for it."""
         plan, epoch, step = self
-        step += plan.stride
+        step += ahead * plan.stride
         return BatchKey(plan, epoch, step) if plan.threads > 1 and step < plan.steps else None

@@ -29,6 +29,11 @@ TKD_INLINE void store_word(uint8_t* at, Word word) {
     std::memcpy(at, &word, sizeof word);
 }
 
+// Returns a bit for each of eight bytes, which are 0 or 1.
+TKD_INLINE uint8_t packed_flags(const uint8_t* flags) {
+    return uint8_t(load_word<uint64_t>(flags) * 0x0102040810204080ULL >> 56);
+}
+
 // For short keys, this is faster than a call to memcmp.
 TKD_INLINE bool same_bytes(const uint8_t* a, const uint8_t* b, uint64_t size) {
     uint64_t differ = 0;

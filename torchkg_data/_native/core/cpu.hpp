@@ -74,6 +74,14 @@ TKD_INLINE void keep_scalar() {
 #endif
 }
 
+// Hides a value from the compiler, which would otherwise turn a mask into a branch, or a short fill into a slow memset.
+TKD_INLINE uint32_t opaque(uint32_t value) {
+#if defined(__GNUC__)
+    __asm__("" : "+r"(value));
+#endif
+    return value;
+}
+
 // Prefetches `bytes` past `start`. That address need not lie within any object.
 TKD_INLINE void prefetch_past(const void* start, [[maybe_unused]] uint64_t bytes) {
     [[maybe_unused]] const uintptr_t address = reinterpret_cast<uintptr_t>(start);

@@ -28,17 +28,19 @@ class ColdPages {
     // Calls read(is_cold), and returns its result. `read` touches about `rows` places at random.
     template <class Read>
     auto timing(uint32_t rows, Read read) const {
-        const bool was_cold = cold_.load(std::memory_order_relaxed);
+        const uint32_t slow = slow_reads_.load(std::memory_order_relaxed);
+        // The requests alone can make a read slow, so it goes without them after 4, 64, 1,024, ... slow reads.
+        const bool is_probe = !(slow & (slow - 1)) && slow & 0x44444444;
         const auto start = std::chrono::steady_clock::now();
-        const auto result = read(was_cold);
-        const bool is_cold = std::chrono::steady_clock::now() - start > rows * kSlowRow;
-        if (is_cold != was_cold) cold_.store(is_cold, std::memory_order_relaxed);
+        const auto result = read(slow && !is_probe);
+        const bool is_slow = std::chrono::steady_clock::now() - start > rows * kSlowRow;
+        if (is_slow || slow) slow_reads_.store(is_slow ? slow + 1 : 0, std::memory_order_relaxed);
         return result;
     }
 
    private:
     static constexpr std::chrono::microseconds kSlowRow{8};
-    mutable std::atomic<bool> cold_{false};
+    mutable std::atomic<uint32_t> slow_reads_{0};  // This many reads in a row have been slow.
 };
 
 }  // namespace tkd

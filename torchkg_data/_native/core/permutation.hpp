@@ -26,7 +26,9 @@ class Permutation {
     // Replaces each of `count` <= kChunk positions, all below `size`, by the item found there.
     TKD_INLINE void apply(uint32_t* values, uint32_t count) const {
         encrypt(values, count);
-        for (uint32_t i = 0; i < count; ++i)
+        uint32_t outside = 0;
+        for (uint32_t i = 0; i < count; ++i) outside |= values[i] >= size_;
+        for (uint32_t i = 0; outside && i < count; ++i)
             while (values[i] >= size_) encrypt(values + i, 1);
     }
 

@@ -34,7 +34,18 @@ class BatchFiller {
     void start() { loop_.start(); }
 
     // Throws what a block has thrown. Python sees a std::runtime_error as a DataError.
-    void wait() { loop_.wait(); }
+    void wait() {
+        if (!is_filled_) loop_.wait();
+    }
+
+    // Fills the batch on this thread, in place of `start`. If a block throws, `wait` meets that error again.
+    void fill_alone() noexcept try {
+        const StagedLoop::Counts counts = count_tasks();
+        for (uint32_t stage = 0; stage < counts.size(); ++stage)
+            for (uint32_t task = 0; task < counts[stage]; ++task) run(stage, task, 0);
+        is_filled_ = true;
+    } catch (...) {
+    }
 
     // Returns the length of a finished batch's `entity_ids`.
     uint64_t distinct_entities() const { return compactor_->distinct(); }
@@ -108,7 +119,7 @@ class BatchFiller {
         compactor_ ? compactor_->keep_positives(lane, block) : layout.store_positives(batch_, block);
         for_each_tile([&](Tile& tile, int slot) {
             const Strategy& strategy = sampler_.strategy_for(slot);
-            const Column* column = slot == kRelation ? &block.relation : slot == kTail ? &block.tail : &block.head;
+            const Column* column = &block.column(slot);
             if (!compactor_) layout.announce_negatives(batch_, block, tile, slot);
             strategy.draw(block, {slot, column, slot == kEither ? &block.tail : column, strategy.candidates(slot)},
                           tile);
@@ -178,11 +189,12 @@ class BatchFiller {
         const uint64_t position = batch_.first + block.start;
         const auto triples = sampler_.triples;
         const auto& tables = sampler_.entity_strategy->prefetched;
+        const uint64_t stream = negatives_key_;
         for (uint32_t i = 0; i < count; ++i) {
             // The keys are computed while the prefetches are under way.
             TKD_PREFETCH(triples[block.row[i]] + 1);
             for (const auto& table : tables) prefetch_past(table.start, block.row[i] * table.item_size);
-            const uint64_t key = subkey(negatives_key_, position + i);
+            const uint64_t key = subkey(stream, position + i);
             block.key_low[i] = uint32_t(key);
             block.key_high[i] = uint32_t(key >> 32);
         }
@@ -193,21 +205,25 @@ class BatchFiller {
             block.tail.id[i] = triple[2];
         }
         for (uint32_t i = 0; sampler_.times && i < count; ++i) TKD_PREFETCH(sampler_.times + block.row[i]);
-        Column* const columns[3] = {&block.head, &block.relation, &block.tail};
+        for (const int slot : {kHead, kRelation, kTail})
+            if (largest(block.column(slot).id, count) >= sampler_.strategy_for(slot).candidates(slot)) return false;
         const bool coin = batch_.mode == kEither && settings_.neg_ent;
-        for (const int slot : {kHead, kRelation, kTail}) {
-            const Strategy& strategy = sampler_.strategy_for(slot);
-            if (largest(columns[slot]->id, count) >= strategy.candidates(slot)) return false;
-            const bool always = slot == kRelation ? settings_.neg_rel : slot == batch_.mode && settings_.neg_ent;
-            if (!always && (slot == kRelation || !coin)) continue;
-            if (!strategy.find_answers(block, slot, *columns[slot])) return false;
-            // Python has checked that every row has something to draw. Shared candidates are masked instead.
-            if (always && !settings_.chunk_size && largest(columns[slot]->count, count) >= strategy.candidates(slot))
-                return false;
+        if (coin && settings_.bernoulli) {
+            for (uint32_t i = 0; i < count; ++i) block.head_limit[i] = sampler_.head_limits[block.relation.id[i]];
+        } else {
+            std::fill_n(block.head_limit, count, coin ? INT32_MAX / 2 : 0);
         }
-        if (coin) return set_head_limits(block);
-        std::fill_n(block.head_limit, count, 0);
-        return true;
+        // Python has checked that every row has something to draw. Shared candidates are masked instead.
+        const auto can_draw = [&](int slot) TKD_INLINE_LAMBDA {
+            return settings_.chunk_size ||
+                   largest(block.column(slot).count, count) < sampler_.strategy_for(slot).candidates(slot);
+        };
+        if (settings_.neg_rel &&
+            !(sampler_.relation_strategy.find_answers(block, kRelation, block.relation) && can_draw(kRelation)))
+            return false;
+        if (!settings_.neg_ent) return true;
+        if (!sampler_.entity_strategy->find_entity_answers(block, batch_.mode)) return false;
+        return coin ? correct_head_limits(block) : can_draw(batch_.mode);
     }
 
     static TKD_INLINE uint32_t largest(const uint32_t* values, uint32_t count) {
@@ -217,13 +233,8 @@ class BatchFiller {
     }
 
     // The coin never chooses a side that has nothing to draw. Returns false if a row has nothing on either side.
-    TKD_INLINE bool set_head_limits(Block& block) const {
+    TKD_INLINE bool correct_head_limits(Block& block) const {
         const uint32_t count = block.padded, entities = settings_.entities;
-        if (settings_.bernoulli) {
-            for (uint32_t i = 0; i < count; ++i) block.head_limit[i] = sampler_.head_limits[block.relation.id[i]];
-        } else {
-            std::fill_n(block.head_limit, count, INT32_MAX / 2);
-        }
         uint32_t stuck = 0;
         for (uint32_t i = 0; i < count; ++i) {
             const uint32_t no_head = block.head.count[i] == entities, no_tail = block.tail.count[i] == entities;
@@ -241,7 +252,13 @@ class BatchFiller {
     const Permutation permutation_;
     const uint32_t blocks_, lanes_;
     std::optional<Compactor> compactor_;
+    bool is_filled_ = false;
     StagedLoop loop_;
 };
+
+// Fills several small batches as one job of the pool. They must have one lane each, and outlive the loop.
+inline ParallelLoop* fill_together(std::vector<BatchFiller*> fillers, Parallel parallel) {
+    return new ParallelLoop(parallel, uint32_t(fillers.size()), [fillers](uint32_t k) { fillers[k]->fill_alone(); });
+}
 
 }  // namespace tkd

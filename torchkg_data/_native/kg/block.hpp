@@ -43,6 +43,9 @@ struct alignas(64) Block {
     uint32_t padded;  // The size, rounded up to whole vectors. The extra rows are valid, but are never stored.
     uint64_t start;   // The row of the batch at which the block begins.
 
+    // For kEither, this is the head.
+    TKD_INLINE Column& column(int slot) { return slot == kRelation ? relation : slot == kTail ? tail : head; }
+
     TKD_INLINE uint64_t key(uint32_t i) const { return uint64_t(key_high[i]) << 32 | key_low[i]; }
 
     TKD_INLINE uint32_t candidate_bits(uint32_t i, uint32_t negative) const {

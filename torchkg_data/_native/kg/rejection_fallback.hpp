@@ -4,6 +4,7 @@
 // 1 / (E - 1), and drawn here with probability (n - 1) / (E - 1) / (E - n). The sum is 1 / (E - n).
 #pragma once
 
+#include "core/bytes.hpp"
 #include "kg/block.hpp"
 
 namespace tkd {
@@ -18,8 +19,7 @@ class RejectionFallback {
     TKD_INLINE void run() {
         for (uint32_t j = 0; j < tile_.depth; ++j)
             for (uint32_t base = 0; base < block_.size; base += 64) {
-                uint64_t bits = 0;
-                for (uint32_t k = 0; k < 8; ++k) bits |= uint64_t(tile_.suspects[j][base / 8 + k]) << (8 * k);
+                uint64_t bits = load_word<uint64_t>(tile_.suspects[j] + base / 8);
                 if (block_.size - base < 64) bits &= (uint64_t(1) << (block_.size - base)) - 1;
                 for (; bits; bits &= bits - 1) add(base + lowest_bit(bits), j);
                 if (size_ > kCapacity - 64) flush();

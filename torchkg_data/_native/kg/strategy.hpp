@@ -42,9 +42,16 @@ class Strategy {
         require(false, "the strategy " + settings.strategy + " cannot draw shared negatives");
     }
 
+    // Calls find_answers for the head or the tail, or for both if the slot is kEither. The coins' limits are set.
+    virtual bool find_entity_answers(Block& block, int slot) const {
+        return (slot == kTail || find_answers(block, kHead, block.head)) &&
+               (slot == kHead || find_answers(block, kTail, block.tail));
+    }
+
     // Fills `column`, whose ids are set, with the answers of each row. Returns false if the index is damaged.
     virtual bool find_answers(const Block& block, int slot, Column& column) const {
-        if (index_[slot].shift) return find_wide_answers(block, slot, column);
+        if (index_[slot].shift)
+            return find_some_answers(block, slot, column, block.padded, [](uint32_t k) { return k; });
         return on_cpu_path(settings.cpu_path, [&, slot]() TKD_INLINE_LAMBDA {
             const AnswerIndex index = index_[slot];
             const uint32_t rows = block.padded, ids = candidates(slot), last = uint32_t(index.size - 1);
@@ -62,14 +69,13 @@ class Strategy {
                 prefetch_past(index.words + column.filter[i], 64);
             }
             for (uint32_t i = 0; i < rows; ++i, keep_scalar()) column.count[i] = index.words[column.filter[i]];
-            bool valid = true;
+            uint32_t damaged = 0;
             for (uint32_t i = 0; i < rows; ++i) {
-                const uint32_t log2 = filter_log2(column.count[i], ids);
-                const uint64_t end = uint64_t(++column.filter[i]) + (uint64_t(1) << log2) + column.count[i];
-                column.log2[i] = log2;
-                valid &= (end <= index.size) & (column.count[i] - 1 < ids);
+                const uint32_t count = column.count[i], log2 = column.log2[i] = filter_log2(count, ids);
+                damaged |= (count - 1 >= ids) | ((1U << log2) + count > last - column.filter[i]);
+                ++column.filter[i];
             }
-            return valid;
+            return !damaged;
         });
     }
 
@@ -82,17 +88,23 @@ class Strategy {
 
     uint32_t candidates(int slot) const { return slot == kRelation ? settings.relations : settings.entities; }
 
-   private:
-    bool find_wide_answers(const Block& block, int slot, Column& column) const {
+   protected:
+    // Finds the answers of the rows `row(0)` to `row(size - 1)`, and lets the others seem to have one answer. This also
+    // serves a wide index.
+    template <class Row>
+    TKD_INLINE bool find_some_answers(const Block& block, int slot, Column& column, uint32_t size, Row row) const {
         const AnswerIndex index = index_[slot];
         column.words = index.words + 1, column.shift = index.shift;  // A filter follows its group's count.
-        for (uint32_t i = 0; i < block.padded; ++i) {
+        for (uint32_t i = 0, zero = opaque(0); i < kBlock; ++i)
+            column.filter[i] = column.log2[i] = zero, column.count[i] = 1;
+        for (uint32_t k = 0; k < size; ++k) {
+            const uint32_t i = row(k);
             column.filter[i] = uint32_t(index.group_of(block.row[i]) >> index.shift);
             prefetch_past(column.filter_of(i), 0), prefetch_past(column.filter_of(i), 64);
         }
         bool valid = true;
-        for (uint32_t i = 0; i < block.padded; ++i) {
-            const uint32_t count = column.count[i] = column.filter_of(i)[-1];
+        for (uint32_t k = 0; k < size; ++k) {
+            const uint32_t i = row(k), count = column.count[i] = column.filter_of(i)[-1];
             column.log2[i] = filter_log2(count, candidates(slot));
             const uint64_t end = (uint64_t(column.filter[i]) << index.shift) + group_words(count, candidates(slot), 0);
             valid &= (end <= index.size) & (count - 1 < candidates(slot));
@@ -100,6 +112,7 @@ class Strategy {
         return valid;
     }
 
+   private:
     template <uint32_t kColumns>
     AnswerIndex read_index(const NamedArrays& arrays, const std::string& prefix) const {
         const uint32_t shift = arrays.has(prefix + "shift") ? *arrays.get<uint32_t>(prefix + "shift") : 0;

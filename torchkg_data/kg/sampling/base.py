@@ -8,7 +8,7 @@ from typing_extensions import Self, Unpack
 
 from torchkg_data._runtime.arguments import choice, flag, integer, number
 from torchkg_data._runtime.options import options_of, unpacks_options
-from torchkg_data._sampler import LAYOUTS, STRATEGIES
+from torchkg_data._sampler import LAYOUTS, STRATEGIES, Run
 from torchkg_data.kg.graph import KnowledgeGraph, data_of
 from torchkg_data.kg.graph.given import checked_split
 from torchkg_data.kg.index.answer_table import SIDES, Int64s
@@ -30,6 +30,9 @@ if TYPE_CHECKING:
     from torchkg_data._sampler import Sampling
 
 _MODES = {HEAD: "head_batch", TAIL: "tail_batch"}
+# Sharing a small batch among threads costs as much as it saves, so one job makes a run of such
+# batches. Work is counted in negatives, as in batch_filler.hpp.
+_RUN_LENGTH, _SMALL_WORK, _POSITIVE_COST = 8, 1 << 15, 16
 
 
 class SamplingDataset(DealtDataset[Any]):
@@ -151,17 +154,29 @@ class SamplingDataset(DealtDataset[Any]):
         splits = dict.fromkeys([self.split, "train"])
         return "; ".join(map(data_of(self.kg).fingerprint, splits))
 
-    def _prepare(self, key: BatchKey) -> "Sampling":
+    def _prepare(self, key: BatchKey, threads: int | None = None) -> "Sampling":
         (first, count), chosen = key.span(), None
         if self._held_out or self._dealer is not None:
             rows = self._rows(key)
             chosen = self._held_out.rows.take(rows) if self._held_out else rows.astype(np.uint32)
             first, count = first * (1 if self._dealer is None else self.batch_size), len(rows)
-        mode, threads = _MODES[self._side(key)] if self._sides else "normal", key.plan.threads
-        given = self._given_candidates(key)
+        mode = _MODES[self._side(key)] if self._sides else "normal"
+        given, threads = self._given_candidates(key), threads or key.plan.threads
         return self._sampler.prepare(
             key.epoch, first, count, mode, threads, chosen, allocator(), given
         )
+
+    def _prepare_run(self, key: BatchKey) -> Run:
+        return Run([(own, self._prepare(own, 1)) for own in key.run(_RUN_LENGTH)], key.plan.threads)
+
+    def _finished(self, key: BatchKey, prefetcher: Prefetcher) -> "Sampling":
+        work = self.batch_size * (self.neg_ent + self.neg_rel + _POSITIVE_COST)
+        if work > _SMALL_WORK or key.plan.threads == 1 or self.chunk_size or self._dealer:
+            return prefetcher.finish(self._prepare, key, key.to_prefetch())
+        run = prefetcher.finish(self._prepare_run, key, key.to_prefetch(_RUN_LENGTH))
+        (_, job), *later = run.jobs
+        prefetcher.ready = dict(later)
+        return job
 
     def _side(self, key: BatchKey) -> int:
         return self._sides[(key.epoch + key.step) % len(self._sides)]
@@ -171,7 +186,7 @@ class SamplingDataset(DealtDataset[Any]):
         return None
 
     def _make(self, key: BatchKey, prefetcher: Prefetcher) -> dict[str, Any]:
-        batch = prefetcher.finish(self._prepare, key, key.to_prefetch()).tensors()
+        batch = (prefetcher.ready.pop(key, None) or self._finished(key, prefetcher)).tensors()
         if self.subsampling:
             batch["weights"] = from_numpy(self._weights.take(self._rows(key)))
         if self._held_out and self.with_index:

@@ -124,6 +124,8 @@ class NegativeSampler:
             for name, columns in self._indexed().items()
         }
         arrays: dict[str, NDArray[Any]] = {"triples": data.train}
+        if settings.also_true is not None:
+            arrays["also_true"] = np.ascontiguousarray(settings.also_true)
         if data.times is not None:
             arrays["times"] = data.time_ids["train"]
         for name, index in indexes.items():

@@ -14,7 +14,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "core/cpu.hpp"
+#include "core/bytes.hpp"
 
 namespace tkd {
 
@@ -39,7 +39,10 @@ struct AnswerIndex {
 
 // Returns log2 of a filter's words. Each answer gets one or two words, until every candidate has a bit.
 TKD_INLINE uint32_t filter_log2(uint32_t count, uint32_t candidates) {
-    return std::min(bit_width(count - 1), bit_width((candidates - 1) >> 5));
+    // This is the bit_width of `most`, read from a float's exponent, because AVX2 cannot count leading zeros.
+    const uint32_t most = std::min(count - 1, (candidates - 1) >> 5), odd = 2 * most + 1;
+    const float rounded = float(int32_t(odd & ~(odd >> 1)));
+    return (load_word<uint32_t>(reinterpret_cast<const uint8_t*>(&rounded)) >> 23) - 127;
 }
 
 // An id has two bits in one word of a filter. Candidates are random, so their own bits serve as the hash.

@@ -6,8 +6,11 @@
 #pragma once
 
 #include <cstring>
+#include <optional>
 
+#include "kg/index/fact_filter.hpp"
 #include "kg/rejection_fallback.hpp"
+#include "kg/strategies/uniform_avx2.hpp"
 #include "kg/strategies/uniform_avx512.hpp"
 #include "kg/strategy.hpp"
 
@@ -67,80 +70,6 @@ struct PortableProposer {
     }
 };
 
-#ifdef TKD_X86
-
-// Each lane is one positive, so a row of the tile is contiguous in the flat layout too.
-struct Avx2Proposer {
-    typedef uint32_t Unsigned __attribute__((vector_size(32), may_alias));
-    typedef int32_t Signed __attribute__((vector_size(32), may_alias));
-
-    TKD_AVX2 static TKD_INLINE Unsigned load(const void* from) { return *static_cast<const Unsigned*>(from); }
-
-    // This is bits32, for a caller that has already added the counter to the key's low half.
-    TKD_AVX2 static TKD_INLINE Unsigned mix(Unsigned x, Unsigned key_high) {
-        x = (x ^ (x >> 16)) * kMultiplierA + key_high;
-        x = (x ^ (x >> 15)) * kMultiplierB;
-        return x ^ (x >> 15);
-    }
-
-    TKD_AVX2 static TKD_INLINE Unsigned choose(Signed tail, const uint32_t* first, const uint32_t* second) {
-        return Unsigned(_mm256_blendv_epi8(__m256i(load(first)), __m256i(load(second)), __m256i(tail)));
-    }
-
-    // Eight plain loads beat the gather instruction on AMD, and on Intel with its microcode fix.
-    TKD_AVX2 static TKD_INLINE Unsigned look_up(const uint32_t* words, const volatile uint32_t* offsets) {
-        __m256i lane[kLanes];
-        for (uint32_t k = 0; k < kLanes; ++k) lane[k] = _mm256_set1_epi32(int32_t(words[offsets[k]]));
-        const __m256i low = _mm256_blend_epi32(_mm256_blend_epi32(lane[0], lane[1], 0x02),
-                                               _mm256_blend_epi32(lane[2], lane[3], 0x08), 0x0c);
-        const __m256i high = _mm256_blend_epi32(_mm256_blend_epi32(lane[4], lane[5], 0x20),
-                                                _mm256_blend_epi32(lane[6], lane[7], 0x80), 0xc0);
-        return Unsigned(_mm256_blend_epi32(low, high, 0xf0));
-    }
-
-    template <bool kCoin>
-    TKD_AVX2 static void propose(const Block& block, const Replacement& replacement, Tile& tile) {
-        const Column &first = *replacement.first, &second = *replacement.second;
-        const uint32_t range = replacement.candidates - 1, bound = rejection_bound(range);
-        const __m256i ranges = _mm256_set1_epi32(int32_t(range));
-        const Unsigned one = Unsigned(_mm256_set1_epi32(1));
-        const uint32_t* words = first.words;
-        const uint32_t rows = block.padded, depth = tile.depth;
-        for (uint32_t i = 0; i < rows; i += kLanes) {
-            const Unsigned key_high = load(block.key_high + i);
-            Unsigned counter = load(block.key_low + i) + 2 * tile.first * kGolden32;
-            Unsigned offsets[kDepth], masks[kDepth];
-            for (uint32_t j = 0; j < depth; ++j, counter += 2 * kGolden32) {
-                tile.ahead.step<kCoin ? 4 : 2>();
-                const Unsigned bits = mix(counter, key_high);
-                Signed tail = {};
-                if (kCoin) tail = Signed(mix(counter + kGolden32, key_high) >> 1) > Signed(load(block.head_limit + i));
-                const Unsigned original = kCoin ? choose(tail, first.id + i, second.id + i) : load(first.id + i);
-                const Unsigned filter =
-                    kCoin ? choose(tail, first.filter + i, second.filter + i) : load(first.filter + i);
-                const Unsigned log2 = kCoin ? choose(tail, first.log2 + i, second.log2 + i) : load(first.log2 + i);
-
-                const __m256i even = _mm256_srli_epi64(_mm256_mul_epu32(__m256i(bits), ranges), 32);
-                const __m256i odd = _mm256_mul_epu32(_mm256_srli_epi64(__m256i(bits), 32), ranges);
-                Unsigned id = Unsigned(_mm256_blend_epi32(even, odd, 0xaa));
-                id += 1 + Unsigned(Signed(original) > Signed(id));
-                *reinterpret_cast<Unsigned*>(&tile.draws[j][i]) = id | (Unsigned(tail) & kTailFlag);
-
-                const Unsigned high = id >> 5 >> log2;
-                offsets[j] = filter + (id >> 5) - (high << log2);
-                // Biased bits get an empty mask, which makes the draw a suspect whatever the filter holds.
-                masks[j] = (one << (id & 31) | one << ((id + high) & 31)) & Unsigned(bits * range >= bound);
-            }
-            for (uint32_t j = 0; j < depth; ++j) {
-                const Unsigned found = look_up(words, reinterpret_cast<const uint32_t*>(offsets + j));
-                tile.suspects[j][i / 8] = uint8_t(_mm256_movemask_ps(__m256((masks[j] & ~found) == 0)));
-            }
-        }
-    }
-};
-
-#endif
-
 struct UniformStrategy : Strategy {
     using Strategy::Strategy;
 
@@ -163,6 +92,63 @@ struct UniformStrategy : Strategy {
     }
 };
 
-static const bool kUniformStrategy = register_strategy<UniformStrategy>("uniform");
+// With few negatives, a positive costs little more than the cache misses of its answers. A filter of all the facts
+// then clears most draws beforehand, so that those answers are never read.
+class UniformEntities : public UniformStrategy {
+   public:
+    UniformEntities(const SamplerSettings& given, const NamedArrays& arrays) : UniformStrategy(given, arrays) {
+        if (!settings.filter_entities || settings.chunk_size || settings.neg_ent > kMostNegatives) return;
+        const uint64_t more = arrays.has("also_true") ? arrays.size<uint32_t[3]>("also_true") : 0;
+        if (settings.triples + more > kMostFacts || settings.entities < 2) return;
+        facts_.emplace(uint32_t(settings.triples + more));
+        facts_->add(arrays.get<uint32_t[3]>("triples", settings.triples), settings.triples);
+        if (more) facts_->add(arrays.get<uint32_t[3]>("also_true"), more);
+        prefetched.clear();
+    }
+
+    bool find_entity_answers(Block& block, int slot) const override {
+        if (!facts_) return Strategy::find_entity_answers(block, slot);
+        return on_cpu_path(settings.cpu_path, [&, slot]() TKD_INLINE_LAMBDA {
+            uint8_t is_suspect[kBlock] = {}, rows[kBlock];
+            for (uint32_t negative = 0; negative < settings.neg_ent; ++negative)
+                screen(block, slot, negative, is_suspect);
+            uint32_t count = 0;
+            for (uint32_t base = 0; base < kBlock; base += 64) {
+                uint64_t bits = 0;
+                for (uint32_t k = 0; k < 64; k += 8) bits |= uint64_t(packed_flags(is_suspect + base + k)) << k;
+                for (; bits; bits &= bits - 1) rows[count++] = uint8_t(base + lowest_bit(bits));
+            }
+            const auto row = [&](uint32_t k) TKD_INLINE_LAMBDA { return rows[k]; };
+            return (slot == kTail || find_some_answers(block, kHead, block.head, count, row)) &&
+                   (slot == kHead || find_some_answers(block, kTail, block.tail, count, row));
+        });
+    }
+
+   private:
+    // Beyond these, the filter costs more look-ups than it saves, or leaves the cache.
+    static constexpr uint32_t kMostNegatives = 4, kMostFacts = 1 << 21;
+
+    // Makes the proposers' draws, and marks each row whose draw may be a fact or is biased.
+    TKD_INLINE void screen(const Block& block, int slot, uint32_t negative, uint8_t* __restrict is_suspect) const {
+        const uint32_t rows = block.padded, range = settings.entities - 1, bound = rejection_bound(range);
+        const uint32_t has_coin = slot == kEither, of_tails = slot == kTail;
+        uint32_t words[kBlock], masks[kBlock];
+        for (uint32_t i = 0; i < rows; ++i) {
+            const uint32_t is_tail = 0U - (of_tails | (has_coin & (block.coin(i, negative) > block.head_limit[i])));
+            const uint32_t head = block.head.id[i], tail = block.tail.id[i], bits = block.candidate_bits(i, negative);
+            uint32_t id = uint32_t(uint64_t(bits) * range >> 32);
+            id += int32_t(id) >= int32_t(head ^ ((head ^ tail) & is_tail));
+            const FactFilter::Place place =
+                facts_->place_of(id ^ ((id ^ head) & is_tail), block.relation.id[i], tail ^ ((tail ^ id) & is_tail));
+            words[i] = place.word, masks[i] = place.bits & (0U - (bits * range >= bound));
+        }
+        for (uint32_t i = 0; i < rows; ++i, keep_scalar()) words[i] = facts_->word(words[i]);
+        for (uint32_t i = 0; i < rows; ++i) is_suspect[i] |= !(masks[i] & ~words[i]);
+    }
+
+    std::optional<FactFilter> facts_;
+};
+
+static const bool kUniformStrategy = register_strategy<UniformEntities>("uniform");
 
 }  // namespace tkd

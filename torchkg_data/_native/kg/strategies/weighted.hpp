@@ -112,7 +112,7 @@ class WeightedFallback {
             const uint64_t step = uint64_t(1) << (level - 1);
             for (Draw *draw = draws_, *end = draws_ + ends[level]; draw < end; ++draw) {
                 const uint32_t found = draw->found, probe = uint32_t(std::min<uint64_t>(found + step, draw->last));
-                draw->found = found + ((probe - found) & (0U - (column.ranges[probe].start <= draw->point)));
+                draw->found = found + ((probe - found) & opaque(0U - (column.ranges[probe].start <= draw->point)));
                 keep_scalar();
             }
         }
@@ -192,8 +192,7 @@ TKD_INLINE void propose_weighted(const Block& block, const Replacement& replacem
             for (uint32_t i = 0; i < rows; ++i, keep_scalar()) offsets[i] = own[0]->words[offsets[i]];
         }
         for (uint32_t i = 0; i < rows; ++i) suspects[i] = !(masks[i] & ~offsets[i]);
-        for (uint32_t i = 0; i < rows; i += 8)
-            tile.suspects[j][i / 8] = uint8_t(load_word<uint64_t>(suspects + i) * 0x0102040810204080ULL >> 56);
+        for (uint32_t i = 0; i < rows; i += 8) tile.suspects[j][i / 8] = packed_flags(suspects + i);
     }
 }
 
