@@ -194,3 +194,24 @@ def test_settings_cannot_be_changed_behind_the_samplers_back():
     dataset = tkd.NormalSamplingDataset(random_graph(), 4)
     with pytest.raises(AttributeError, match="neg_ent is fixed"):
         dataset.neg_ent = 5
+
+
+@pytest.mark.parametrize("kind", [tkd.NormalSamplingDataset, tkd.CrossSamplingDataset])
+@pytest.mark.parametrize(
+    "options", [{}, {"filter_by": ("train", "valid", "test")}, {"split": "test"}]
+)
+def test_few_negatives_are_the_first_of_many(kind, options):
+    """Up to four are screened by a filter of all facts, and more by each query's own answers."""
+    random = np.random.default_rng(0)
+    train, valid, test = (random.integers(0, [40, 9, 40], (700, 3)).tolist() for _ in range(3))
+    if kind is tkd.NormalSamplingDataset:
+        train += [[0, 9, tail] for tail in range(40)]  # These have no tail to draw.
+    kg = tkd.KnowledgeGraph(train, valid, test)
+
+    def negatives(count):
+        dataset = kind(kg, 200, neg_ent=count, layout="grouped", **options)
+        return torch.cat([batch["negatives"] for batch in dataset])
+
+    many = negatives(9)
+    for count in (1, 2, 4):
+        assert torch.equal(negatives(count), many[:, :count])

@@ -36,6 +36,10 @@ def test_every_cpu_path_gives_the_same_bytes(path, layout, monkeypatch, fb15k237
     if path not in _thread_pool.supported_cpu_paths():
         pytest.skip(f"this processor lacks {path}")
     huge = tkd.KnowledgeGraph([(5, 0, 3 * 2**29), (5, 0, 7)], num_entities=3 * 2**29 + 1)
+    # Most of its queries have one answer. The others have from 2 to 40, among only 60 entities.
+    hubs = [(n, 500 + n, tail) for n in range(2, 41) for tail in range(n)]
+    lone = random_graph(9000, 60, 500).train.tolist()
+    sparse = tkd.KnowledgeGraph(lone + hubs + [triple[::-1] for triple in hubs if triple[0] < 9])
     digests = []
     for name in ("portable", path):
         monkeypatch.setenv("TORCHKG_DATA_CPU", name)
@@ -46,6 +50,8 @@ def test_every_cpu_path_gives_the_same_bytes(path, layout, monkeypatch, fb15k237
             tkd.NormalSamplingDataset(fb15k237, 1001, neg_ent=3, bernoulli=True, layout=layout),
             tkd.CrossSamplingDataset(fb15k237, 999, neg_ent=5, layout=layout),
             tkd.NormalSamplingDataset(huge, 2, neg_ent=1000, layout=layout),
+            tkd.CrossSamplingDataset(sparse, 301, neg_ent=61, layout=layout),
+            tkd.NormalSamplingDataset(sparse, 301, neg_ent=61, layout=layout),
         ]
         digests.append(list(map(digest, datasets)))
     assert digests[0] == digests[1]

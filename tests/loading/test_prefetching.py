@@ -3,7 +3,6 @@
 import gc
 import os
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -21,14 +20,15 @@ def many_cores(monkeypatch):
     monkeypatch.setattr("torchkg_data._runtime.threads._usable_cores", lambda: 4)
 
 
-@pytest.fixture(params=["negatives", "records", "shuffled records"])
+@pytest.fixture(params=["negatives", "few negatives", "records", "shuffled records"])
 def make(request, tmp_path):
-    """Batches large enough to be worth the pool."""
-    if request.param == "negatives":
-        kg = random_graph(3000, 400, 12)
-        return lambda **options: tkd.NormalSamplingDataset(kg, 600, neg_ent=20, **options)
+    """Batches that the threads share, or enough small ones to fill several runs."""
+    if "negatives" in request.param:
+        kg, few = random_graph(3000, 400, 12), "few" in request.param
+        sizes = {"batch_size": 130, "compact": True} if few else {"batch_size": 600, "neg_ent": 50}
+        return lambda **options: tkd.NormalSamplingDataset(kg, **sizes, **options)
     path, shuffle = saved(tmp_path / "file", framed(*numbered(1000))), "shuffled" in request.param
-    return lambda **options: tkd.TFRecordDataset(path, SCHEMA, 200, shuffle=shuffle, **options)
+    return lambda **options: tkd.TFRecordDataset(path, SCHEMA, 26, shuffle=shuffle, **options)
 
 
 def test_passes_that_take_turns_with_the_pool_keep_their_batches(make):
@@ -49,7 +49,7 @@ def test_a_loader_that_is_moved_drops_the_batch_it_had_begun(make):
 @pytest.mark.parametrize("options", [{}, {"collate_fn": dict}])
 def test_a_pass_that_is_left_keeps_no_file_open(options, tmp_path):
     path = saved(tmp_path / "file", framed(*numbered(1000)))
-    loader = tkd.TFRecordDataset(path, SCHEMA, 200).loader(**options)
+    loader = tkd.TFRecordDataset(path, SCHEMA, 20).loader(**options)
     batches = iter(loader)
     next(batches)
     assert path in [link.resolve() for link in Path("/proc/self/fd").iterdir()]
@@ -101,18 +101,51 @@ def test_a_missing_file_is_raised_with_its_own_batch_and_no_sooner(tmp_path):
         next(batches)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("shuffle", [False, True])
-@pytest.mark.parametrize("size", [4, 200])
-def test_a_file_written_anew_between_two_batches_is_refused(shuffle, size, tmp_path):
-    path = saved(tmp_path / "file", framed(*numbered(2 * size)))
-    batches = iter(tkd.TFRecordDataset(path, SCHEMA, size, shuffle=shuffle))
-    next(batches)
-    # Cutting a mapped file just as the next batch is read from it is fatal, as the docs say.
-    time.sleep(0.5 * shuffle)
-    path.write_bytes(b"")
-    with pytest.raises(tkd.DataError, match="has changed"):
-        next(batches)
+@pytest.mark.parametrize("threads", [1, 4])
+def test_a_file_written_anew_during_a_pass_gives_none_of_its_records(shuffle, threads, tmp_path):
+    path = saved(tmp_path / "file", framed(*numbered(400, 1000)))
+    dataset = tkd.TFRecordDataset(path, SCHEMA, 4, shuffle=shuffle, threads=threads)
+    expected, given = ids_of(dataset), []
+    dataset.set_epoch(0)
+    with pytest.raises(tkd.DataError, match="has changed"):  # noqa: PT012
+        for batch in dataset:
+            if not given:
+                saved(path, framed(*numbered(401, 2000)))
+            given += ids_of([batch])
+    assert given == expected[: len(given)]
+
+
+@pytest.mark.parametrize("drop_last", [False, True])
+@pytest.mark.parametrize("raw", [False, True])
+def test_a_run_is_cut_into_the_batches_that_one_thread_makes_singly(raw, drop_last, tmp_path):
+    def record(n):
+        steps = range(n % 4)
+        sequences = {"pairs": [[n, s] for s in steps], "words": [[b"w%d" % n] * s for s in steps]}
+        return example(sequences, id=[n], text=[b"%d" % n] * (n % 3), hashed=[b"h%d" % n] * (n % 5))
+
+    path = saved(tmp_path / "file", framed(*map(record, range(250))))
+    steps = {"pairs": tkd.FixedLenFeature([2], "int64", 0), "words": tkd.VarLenFeature("string")}
+    schema = SCHEMA | {"hashed": tkd.VarLenFeature("string", hash_buckets=99)}
+    options = {"raw": True} if raw else {"schema": schema, "sequence_schema": steps}
+    alone, in_runs = (
+        tkd.TFRecordDataset(path, batch_size=7, drop_last=drop_last, threads=threads, **options)
+        for threads in (1, 4)
+    )
+    assert epoch(in_runs) == epoch(alone)
+
+
+@pytest.mark.parametrize("batch_size", [50, 600])
+def test_memory_is_used_again_only_when_no_view_of_it_is_left(batch_size):
+    dataset = tkd.NormalSamplingDataset(random_graph(9000, 400, 12), batch_size, neg_ent=50)
+    views, copies, addresses = [], [], set()
+    for step, batch in enumerate(dataset):
+        addresses.add(batch["batch_h"].data_ptr())
+        if step % 7 == 0:
+            views.append(batch["batch_t"][3:9].numpy() if step % 2 else batch["batch_t"][3:9])
+            copies.append(views[-1].tolist())
+    assert [view.tolist() for view in views] == copies
+    assert len(addresses) < len(dataset) / 2
 
 
 def test_the_drop_in_still_calls_what_a_subclass_overrides(tmp_path):

@@ -160,7 +160,7 @@ def test_a_shuffle_of_large_compressed_shards_mixes_them_in_bounded_memory(tmp_p
     tracemalloc.stop()
     assert sorted(ids) == list(range(5000))
     assert len({id // 1000 for id in ids[:50]}) == 4
-    assert peak < 4_000_000  # of 25 MB
+    assert peak < 6_000_000  # of 25 MB
     records.load_state_dict({**records.state_dict(), "epoch": 0, "step": 61})
     assert ids_of(records) == ids[61 * 50 :]
 

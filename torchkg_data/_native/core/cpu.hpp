@@ -15,6 +15,12 @@
 #define TKD_PREFETCH(address) ((void)(address))
 #endif
 
+#if defined(__GNUC__)
+#define TKD_NOINLINE __attribute__((noinline))
+#else
+#define TKD_NOINLINE __declspec(noinline)
+#endif
+
 // Put this before a short loop that must be vectorised. Otherwise gcc unrolls the loop fully and leaves it scalar.
 #if defined(__GNUC__) && !defined(__clang__)
 #define TKD_LOOP _Pragma("GCC unroll 4")

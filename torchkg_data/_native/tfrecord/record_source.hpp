@@ -13,8 +13,8 @@ namespace tkd {
 
 class RecordSource {
    public:
-    static constexpr uint32_t kTaskRows = 32;  // The most rows that a task may have.
-    static constexpr uint64_t kPadding = 32;  // This many zeros follow the records that a task copies or reads.
+    static constexpr uint32_t kTaskRows = 64;  // The most rows that a task may have.
+    static constexpr uint64_t kPadding = 32;   // This many zeros follow the records that a task copies or reads.
 
     RecordSource(const Pieces& pieces, const int64_t* offsets, uint32_t rows, uint32_t task_rows, int cpu_path)
         : pieces_(pieces), offsets_(offsets), rows_(rows), task_rows_(task_rows), cpu_path_(cpu_path) {}
@@ -37,7 +37,6 @@ class RecordSource {
 
     uint32_t tasks() const { return (rows_ + task_rows_ - 1) / task_rows_; }
     uint32_t start_of(uint32_t task) const { return std::min(rows_, task * task_rows_); }
-    bool in_place() const { return file_ < 0 && copies_.empty(); }
 
     // For each of a task's rows, sets `found` to the readable bytes from the record's start.
     void fetch(uint32_t task, Bytes* found) {
@@ -50,11 +49,19 @@ class RecordSource {
         if (!copies_.empty()) copies_[task] = copy_rows(found, count);
     }
 
-    static TKD_INLINE void prefetch(Bytes record) {
-        for (uint64_t at = 0; at < std::min<uint64_t>(record.size, 640); at += 64) TKD_PREFETCH(record.data + at);
+    // Prefetches a later record that is used in place, and guesses that it has the size of this row's.
+    TKD_INLINE void prefetch_after(uint32_t row, uint64_t size) const {
+        if (file_ < 0 && copies_.empty() && row + kAhead < rows_)
+            prefetch(pieces_.from(offsets_[row + kAhead]).data, size + 64);
     }
 
    private:
+    static constexpr uint32_t kAhead = 4;
+
+    static TKD_INLINE void prefetch(const uint8_t* record, uint64_t size) {
+        for (uint64_t at = 0; at < std::min<uint64_t>(size, 1024); at += 64) prefetch_past(record, at);
+    }
+
     // Points `found` at copies. If a record's length cannot be trusted, only its frame's 16 bytes are copied.
     std::unique_ptr<uint8_t[]> copy_rows(Bytes* found, uint32_t count) const {
         const MapGuard guard(pieces_);
@@ -63,7 +70,7 @@ class RecordSource {
             const bool sound = record->size >= kHeaderBytes && header_is_sound(record->data, cpu_path_);
             const uint64_t length = sound ? load_word<uint64_t>(record->data) : 0;
             record->size = std::min(record->size, kFrameBytes + (length <= INT32_MAX ? length : 0));
-            prefetch(*record);
+            prefetch(record->data, record->size);
         }
         std::unique_ptr<uint8_t[]> copy(new uint8_t[total]);
         uint8_t* out = copy.get();

@@ -45,15 +45,19 @@ class ShortEntry {
         const uint64_t whole = at[1] + 2, size = whole - head_size_ - kTailBytes;
         if (!holds(size) || whole > left) return false;
         uint64_t differ = (load_word<uint64_t>(at + head_size_) ^ tail(size)) << 16;
+#ifdef TKD_X86
+        const auto load = [](const uint8_t* from) { return _mm_loadu_si128(reinterpret_cast<const __m128i*>(from)); };
+        const __m128i unlike = ((load(at) ^ load(bytes_ + kReach)) & load(mask_)) |
+                               ((load(at + 16) ^ load(bytes_ + kReach + 16)) & load(mask_ + 16));
+        differ |= uint32_t(_mm_movemask_epi8(_mm_cmpeq_epi8(unlike, _mm_setzero_si128()))) ^ 0xffff;
+#else
         for (uint64_t i = 0; i < kReach; i += 8)
             differ |= (load_word<uint64_t>(at + i) ^ load_word<uint64_t>(bytes_ + kReach + i)) &
                       load_word<uint64_t>(mask_ + i);
+#endif
         values = {at + whole - size, size};
         return !differ && (head_size_ <= kReach || same_bytes(at + kReach, bytes_ + 2 * kReach, head_size_ - kReach));
     }
-
-    // Returns the Feature that holds `values`.
-    static TKD_INLINE Bytes feature(Bytes values) { return {values.data - 4, values.size + 4}; }
 
    private:
     static constexpr uint64_t kTailBytes = 6, kLongestKey = 2 * kReach - 4;

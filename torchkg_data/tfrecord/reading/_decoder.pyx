@@ -104,6 +104,18 @@ cdef void* address(array) except? NULL:
     return view.buf
 
 
+cdef object rebased(offsets, Py_ssize_t* first, Py_ssize_t* end):
+    """Return a tensor of some rows' offsets, counted from 0, and replace the rows' range by that of their values."""
+    cdef Py_ssize_t i, count = end[0] - first[0]
+    cdef const int64_t* old = <const int64_t*>address(offsets) + first[0]
+    part = empty(count + 1, INT64)
+    cdef int64_t* counted = <int64_t*>address(part)
+    first[0], end[0] = old[0], old[count]
+    for i in range(count + 1):
+        counted[i] = old[i] - old[0]
+    return from_numpy(part)
+
+
 cdef int raise_faults(BatchDecoder* batch) except -1:
     raise RecordFaults([
         (row, batch.findings[row].fault, batch.findings[row].feature, batch.findings[row].found)
@@ -160,7 +172,9 @@ cdef class Decoder:
 
     def prepare(self, source, const int64_t[::1] offsets, uint32_t threads):
         """Return the job that decodes the records at `offsets` in a Window or a FileRange, or else Messages."""
-        return self.job_for(source, offsets, threads, kTaskRows)
+        # Long tasks take fewer reads, but a small batch needs short ones to be shared evenly.
+        is_small = offsets is not None and offsets.shape[0] < 16 * kTaskRows
+        return self.job_for(source, offsets, threads, kTaskRows // 2 if is_small else kTaskRows)
 
     def prepare_lists(
         self, source, const int64_t[::1] offsets, uint32_t threads, Decoder context, Decoder examples, uint64_t size
@@ -230,9 +244,14 @@ cdef class Decoder:
         target.values = address(arrays[0])
         return 0
 
-    cdef object finish(self, size_t f, list arrays, owner):
+    cdef object finish(self, size_t f, list arrays, Py_ssize_t first, Py_ssize_t end, owner):
+        """Return a feature's column for the rows from `first` to `end`."""
         cdef FeatureSpec* spec = &self.specs[f]
-        values = arrays[0]
+        if not spec.fixed_size():
+            offsets = rebased(arrays[2 if spec.sequence else 1], &first, &end)
+        if arrays[3] is not None:
+            step_values = rebased(arrays[3], &first, &end)
+        values = arrays[0][first:end]
         if spec.kind == kBytes and not spec.numberer.run:
             values = self.converters[f](Strings.of(<Bytes*>address(values), values.shape, values.size, owner))
         else:
@@ -240,10 +259,10 @@ cdef class Decoder:
         if spec.fixed_size():
             return values
         if not spec.sequence:
-            return Ragged(values, from_numpy(arrays[1]))
+            return Ragged(values, offsets)
         if spec.length < 0:
-            values = Ragged(values, from_numpy(arrays[3]))
-        return FeatureList(values, from_numpy(arrays[2]))
+            values = Ragged(values, step_values)
+        return FeatureList(values, offsets)
 
 
 @cython.internal
@@ -321,14 +340,20 @@ cdef class Decoding:
         messages.views, messages.owner = self.native.get().records, self
         return messages
 
-    def batch(self):
+    def batch(self, Py_ssize_t first=0, Py_ssize_t end=2**31 - 1):
+        """Return the batch of the rows from `first` to `end`."""
         cdef Decoder decoder = self.decoder
         cdef vector[Bytes] records
         cdef Py_ssize_t row
         if not self.complete:
             raise RuntimeError("call wait() before batch()")
+        end = min(end, self.rows)
+        if not 0 <= first <= end:
+            raise IndexError("the rows are out of range")
         if not decoder.table:
-            for row in range(self.rows):
+            for row in range(first, end):
                 records.push_back(self.native.get().records[row].bytes)
-            return {"record": Strings.of(records.data(), (self.rows,), self.rows, self).objects()}
-        return {decoder.names[f]: decoder.finish(f, self.arrays[f], self) for f in range(decoder.specs.size())}
+            return {"record": Strings.of(records.data(), (end - first,), end - first, self).objects()}
+        return {
+            decoder.names[f]: decoder.finish(f, self.arrays[f], first, end, self) for f in range(decoder.specs.size())
+        }

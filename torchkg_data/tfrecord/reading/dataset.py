@@ -4,7 +4,7 @@ import copy
 import hashlib
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -33,13 +33,14 @@ from torchkg_data.tfrecord.reading.columns import (
     group_ids,
     lists_over,
 )
-from torchkg_data.tfrecord.reading.decoding import RecordDecoder, RecordJob
+from torchkg_data.tfrecord.reading.decoding import RecordDecoder
 from torchkg_data.tfrecord.reading.fetching import (
     SequentialFetcher,
     ShuffleBufferFetcher,
     fetcher_for,
 )
 from torchkg_data.tfrecord.reading.request import Request
+from torchkg_data.tfrecord.reading.runs import Runs, run_length
 from torchkg_data.tfrecord.reading.schema_check import check_list_schemas, check_schemas
 from torchkg_data.tfrecord.reading.shards import Shards
 from torchkg_data.tfrecord.reading.survey import Part, dtype_of, inferred_schemas, refuse_lists
@@ -136,6 +137,7 @@ class TFRecordDataset(BatchDataset[dict[str, Any]]):
         self._size = len(shards)
         self._fetching = fetcher_for(shards, self.shuffle)
         self._remote = any(is_url(shard.path) for shard in shards.shards)
+        self._run_length = run_length(shards, self._schemas(), self.batch_size)
         self._local = _PerThread()
 
     @property
@@ -209,6 +211,7 @@ class TFRecordDataset(BatchDataset[dict[str, Any]]):
     def _variant(self, **changes: Any) -> Self:
         other = super()._variant(**changes)
         other._fetching, other._local = fetcher_for(self._shards, other.shuffle), _PerThread()
+        other._run_length = run_length(self._shards, self._schemas(), other.batch_size)
         return other
 
     def _schemas(self) -> tuple[Schema, ...]:
@@ -239,16 +242,16 @@ class TFRecordDataset(BatchDataset[dict[str, Any]]):
         return local.own[prefetcher]
 
     def _make(self, key: BatchKey, prefetcher: Prefetcher) -> dict[str, Any]:
-        fetcher = self._fetcher(prefetcher)
-        threads = fetcher.spare(key.plan.threads)
-
-        def prepare(key: BatchKey) -> RecordJob:
-            records = fetcher.records(key.epoch, *key.span())
-            return RecordJob(self._decoder, records, threads)
-
+        make: Callable[[], dict[str, Any]] | None = prefetcher.ready.pop(key, None)
+        if make:
+            return make()
+        plan = key.plan
+        # The batches of a rank or of a worker are not consecutive, and lists are padded by batch.
+        in_runs = plan.threads > 1 and plan.world_size == plan.stride == 1
+        length = self._run_length if in_runs and not self._decoder.lists else 1
+        runs = Runs(self._decoder, self._fetcher(prefetcher), plan.threads, length)
         # Fetching a remote batch early would let a stalled server hold back the current one.
-        following = None if self._remote else key.to_prefetch()
-        return prefetcher.finish(prepare, key, following).batch()
+        return runs.alone(key) if self._remote else runs.first_batch(key, prefetcher)
 
 
 class _PerThread(threading.local):

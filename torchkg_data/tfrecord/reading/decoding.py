@@ -118,8 +118,9 @@ class RecordJob:
     def start(self) -> None:
         self._job.start()
 
-    def batch(self) -> dict[str, Any]:
-        return self._lists or self._job.batch()
+    def batch(self, *rows: int) -> dict[str, Any]:
+        """Return the batch, or the part of it between two rows. Lists cannot be cut."""
+        return self._lists or self._job.batch(*rows)
 
     def messages(self) -> Messages:
         return self._job.messages()
