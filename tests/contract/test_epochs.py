@@ -62,7 +62,10 @@ def test_cpu_paths_change_nothing(case, epochs, path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("workers", "persistent"), [(0, False), (1, False), (2, False), (3, True)])
+@pytest.mark.parametrize(
+    ("workers", "persistent"),
+    [(0, False), (2, True), *(pytest.param(n, False, marks=pytest.mark.counting) for n in (1, 3))],
+)
 def test_epochs_advance_with_any_workers(case, epochs, load, workers, persistent):
     dataset = case.make()
     loader = load(dataset, num_workers=workers, persistent_workers=persistent)
@@ -77,6 +80,7 @@ def test_epochs_advance_with_any_workers(case, epochs, load, workers, persistent
 
 
 @pytest.mark.slow
+@pytest.mark.counting
 def test_more_workers_than_batches(case, load):
     reference = case.make(8)
     loader = load(case.make(8), num_workers=len(reference) + 1)
@@ -93,6 +97,7 @@ def test_workers_that_get_the_dataset_as_a_pickle(case, epochs):
 
 
 @pytest.mark.slow
+@pytest.mark.counting
 def test_loaders_with_different_workers_share_one_count(case, epochs):
     dataset = case.make()
     passes = [("plain", 3), ("plain", 1), ("ours", 2), ("plain", 0), ("plain", 2)]
@@ -111,6 +116,7 @@ def test_copies_count_on_their_own(case, epochs, duplicate):
 
 
 @pytest.mark.slow
+@pytest.mark.counting
 def test_forked_ranks_count_on_their_own(case, epochs):
     dataset = case.make()
     context = multiprocessing.get_context("fork")

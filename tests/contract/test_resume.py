@@ -19,7 +19,7 @@ def states_of_two_epochs(source):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("workers", [None, 0, 2])
+@pytest.mark.parametrize("workers", [None, 0, pytest.param(2, marks=pytest.mark.counting)])
 def test_a_run_resumes_from_every_step(case, epochs, workers):
     def source():
         return case.make() if workers is None else case.make().loader(num_workers=workers)
@@ -39,6 +39,7 @@ def test_a_run_resumes_from_every_step(case, epochs, workers):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("persistent", [False, True])
+@pytest.mark.counting
 def test_a_state_reaches_a_plain_dataloaders_workers(case, epochs, persistent):
     dataset = case.make()
     loader = DataLoader(dataset, None, num_workers=3, persistent_workers=persistent)
@@ -59,6 +60,7 @@ def test_set_epoch_keeps_a_loaded_offset_only_for_that_epoch(case, epochs):
 
 
 @pytest.mark.parametrize("workers", [None, 0, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.counting
 def test_a_pass_that_fails_before_its_first_batch_keeps_its_start(case, workers):
     dataset = case.make().map(lambda batch, rng: 1 / 0)
     source = dataset if workers is None else dataset.loader(num_workers=workers)
@@ -113,6 +115,7 @@ def test_a_damaged_state_is_refused(case, change):
 
 
 @pytest.mark.slow
+@pytest.mark.counting
 def test_behind_a_plain_dataloaders_workers_the_dataset_admits_it_has_no_position(case):
     dataset = case.make()
     next(iter(DataLoader(dataset, batch_size=None, num_workers=2)))
@@ -123,6 +126,7 @@ def test_behind_a_plain_dataloaders_workers_the_dataset_admits_it_has_no_positio
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:'set_vital'")
 @pytest.mark.parametrize(("workers", "persistent"), [(0, False), (2, False), (3, True)])
+@pytest.mark.counting
 def test_torchdatas_stateful_loader_resumes(case, epochs, workers, persistent):
     def make():
         options = {"num_workers": workers, "persistent_workers": persistent}
