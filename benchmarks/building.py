@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from benchmarks.graphs import skewed_triples, write_columns
 from benchmarks.measure import duration, in_fresh_process, megabytes, memory, print_table, ratio
 
-SIZES = (2_000_000, 20_000_000, 200_000_000)
+SIZES = (20_000_000, 200_000_000)
 
 
 def labelled_file(scratch, size):
@@ -91,7 +91,7 @@ def run(options):
         return in_fresh_process(measured, work, source, target, options.peers)
 
     sys.path += map(str, options.peers)
-    small, medium, large = SIZES
+    medium, large = SIZES
     ways = {
         "`build`": by_building,
         "`load` and `save`": by_loading,
@@ -100,8 +100,8 @@ def run(options):
     build, load, biggraph = ways
     runs = defaultdict(list)
     # The long runs are made once, and each follows a turn of the short ones.
-    for long_run in [(biggraph, small), (biggraph, medium), (build, large)]:
-        for name, size in [(build, small), (build, medium), (load, medium), long_run]:
+    for long_run in [[(biggraph, medium)], [(build, large)], []]:
+        for name, size in [(build, medium), (load, medium), *long_run]:
             if name != biggraph or importlib.util.find_spec("torchbiggraph"):
                 runs[name, size].append(once(ways[name], size))
     results = {

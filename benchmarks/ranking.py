@@ -36,11 +36,13 @@ def run(options):
 
         return contender
 
-    def pykeen(size):
+    def pykeen(size, triples=test):
         settings = {"additional_filter_triples": [train, valid], "use_tqdm": False}
-        return lambda: RankBasedEvaluator().evaluate(model, test, batch_size=size, **settings)
+        return lambda: RankBasedEvaluator().evaluate(model, triples, batch_size=size, **settings)
 
-    works = {size: pykeen(size) for size in (32, 256)}
+    trials = {size: without_scoring(pykeen(size, test[:2048])) for size in (32, 256)}
+    times = medians(trials, 1)
+    works = {"PyKEEN": pykeen(min(times, key=times.get))}
     works["ours"] = lambda: tkd.evaluate_link_prediction(score, kg, progress=False)
     times = medians({name: without_scoring(work) for name, work in works.items()}, 3)
     ours, theirs = times.pop("ours"), min(times.values())

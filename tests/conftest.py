@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 import os
 import signal
@@ -33,6 +34,11 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "data" in getattr(item, "fixturenames", ()):
             item.add_marker("slow")
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector the frameworks' objects, which it would visit again and again."""
+    gc.freeze()
 
 
 def pytest_make_parametrize_id(val, argname):

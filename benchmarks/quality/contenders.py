@@ -107,15 +107,11 @@ SIZES = {
     "FB15K237": [
         ("translation", 32, 4, 0.06),
         ("complex", 64, 8, 0.03),
-        ("translation", 128, 14, 0.06),
         ("complex", 256, 8, 0.045),
-        ("complex", 512, 50, 0.058),
     ],
     "WN18RR": [
         ("complex", 64, 6, 0.08),
         ("complex", 128, 20, 0.1),
-        ("complex", 256, 50, 0.1),
-        ("complex", 512, 200, 0.11),
     ],
 }
 

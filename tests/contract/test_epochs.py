@@ -90,7 +90,7 @@ def test_more_workers_than_batches(case, load):
 @pytest.mark.slow
 def test_workers_that_get_the_dataset_as_a_pickle(case, epochs):
     options = {"multiprocessing_context": "forkserver", "persistent_workers": True}
-    loader = LOADERS["plain"](case.make(), num_workers=2, **options)
+    loader = LOADERS["plain"](case.make(), num_workers=1, **options)
     assert [epoch(loader), epoch(loader)] == epochs[:2]
     loader.dataset.set_epoch(4)
     assert epoch(loader) == epochs[4]

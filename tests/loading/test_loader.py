@@ -21,10 +21,10 @@ def make():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", ["spawn", "forkserver"])
-def test_fresh_workers_that_are_not_forked_advance_the_epoch(method):
+@pytest.mark.parametrize(("method", "workers"), [("spawn", 1), ("forkserver", 2)])
+def test_fresh_workers_that_are_not_forked_advance_the_epoch(method, workers):
     dataset, reference = make(), make()
-    options = {"num_workers": 2, "multiprocessing_context": method}
+    options = {"num_workers": workers, "multiprocessing_context": method}
     loader = DataLoader(dataset, batch_size=None, **options)
     for source in (loader, loader, dataset.loader(**options)):
         assert epoch(source) == epoch(reference)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from torch import from_numpy
+from torch.utils.data import get_worker_info
 from typing_extensions import Self, Unpack
 
 from torchkg_data._runtime.arguments import choice, flag, integer, number
@@ -171,7 +172,9 @@ class SamplingDataset(DealtDataset[Any]):
 
     def _finished(self, key: BatchKey, prefetcher: Prefetcher) -> "Sampling":
         work = self.batch_size * (self.neg_ent + self.neg_rel + _POSITIVE_COST)
-        if work > _SMALL_WORK or key.plan.threads == 1 or self.chunk_size or self._dealer:
+        is_small = work <= _SMALL_WORK and not self.chunk_size and self._dealer is None
+        # In a worker, a run would hold more segments of shared memory than are used again.
+        if not is_small or key.plan.threads == 1 or get_worker_info() is not None:
             return prefetcher.finish(self._prepare, key, key.to_prefetch())
         run = prefetcher.finish(self._prepare_run, key, key.to_prefetch(_RUN_LENGTH))
         (_, job), *later = run.jobs

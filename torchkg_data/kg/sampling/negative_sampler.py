@@ -125,7 +125,7 @@ class NegativeSampler:
         }
         arrays: dict[str, NDArray[Any]] = {"triples": data.train}
         if settings.also_true is not None:
-            arrays["also_true"] = np.ascontiguousarray(settings.also_true)
+            arrays["also_true"] = np.ascontiguousarray(settings.also_true, np.int32)
         if data.times is not None:
             arrays["times"] = data.time_ids["train"]
         for name, index in indexes.items():
