@@ -92,6 +92,14 @@ def test_a_bad_record_is_raised_with_its_own_batch_and_no_sooner(tmp_path):
         next(batches)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_warning_that_is_made_an_error_is_not_lost_with_its_run(tmp_path):
+    path = saved(tmp_path / "file", framed(*numbered(1450), example(id=[1, 2])))
+    dataset = tkd.TFRecordDataset(path, {"id": tkd.FixedLenFeature([1], "int64", 0, pad=True)}, 200)
+    with pytest.raises(tkd.DataWarning, match="is cut"):
+        list(dataset)
+
+
 def test_a_missing_file_is_raised_with_its_own_batch_and_no_sooner(tmp_path):
     paths = [saved(tmp_path / f"{n}", framed(*numbered(200, 200 * n))) for n in range(2)]
     batches = iter(tkd.TFRecordDataset(paths, SCHEMA, 200))

@@ -166,7 +166,7 @@ void sampler(Bytes input) {
                                                     : "grouped",
                                 kTriples, 2U + input.data[0] * input.data[0], 2U + input.data[1]};
     settings.neg_rel = mode == kEither;
-    settings.neg_ent = input.data[2] & 8 ? 15 : 5;
+    settings.neg_ent = (input.data[2] & 8 ? 15 : 2) + (input.data[2] >> 5) * 3;
     settings.chunk_size = !shared ? 0 : input.data[2] & 4 ? 7 : 1;
     settings.with_index = input.data[2] & 16;
     settings.filter_entities = settings.filter_relations = true;

@@ -60,7 +60,8 @@ def batch_requests(kg, strategies):
             continue
         options = {"neg_rel": 2, "bernoulli": number % 3 == 0} if mode == "normal" else {}
         options |= {"chunk_size": 200 if mode == "head_batch" else 2} if layout == "shared" else {}
-        options |= {"neg_ent": 45, "filtered": number % 7 < 6, "order": ORDERS[number % 3]}
+        options["neg_ent"] = 3 if number % 11 < 4 else 45
+        options |= {"filtered": number % 7 < 6, "order": ORDERS[number % 3]}
         options |= {"layout": layout, "compact": compact, "with_index": number % 5 < 2}
         arrays, settings = native_inputs(kg, **options, **strategy)
         fields = [settings[name] for name in FIELDS.split()]

@@ -54,6 +54,8 @@ class Runs:
         try:
             job = prefetcher.finish(self._prepare, key, key.to_prefetch(self._length))
             makers = [partial(job.batch, n * size, (n + 1) * size) for n in range(len(keys))]
+        except Warning:
+            raise  # A filter has made it an error, and it would not be given again.
         except Exception:
             # The batches before a fault are still given, and its own batch raises the error.
             makers = [partial(self.alone, own) for own in keys]
