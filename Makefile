@@ -94,8 +94,9 @@ checked-copy: build $(VENV)/.with-test
 	cd $(CHECKED) && CC=gcc CXX=g++ TORCHKG_DATA_FLAGS="-O1 -fno-inline $(SANITIZE)" \
 		"$(abspath $(BIN))/python" setup.py --quiet build_ext --inplace
 
-# The last two of these measure memory, to which the sanitizers add.
-UNCHECKED := real or roberta or pykeens or across_ranks or two_ranks or neither_copied or least_budget_holds
+# The last four of these measure or cap memory, to which the sanitizers add.
+UNCHECKED := real or roberta or pykeens or across_ranks or two_ranks or neither_copied or least_budget_holds \
+	or within_the_caps or a_cap_on_memory
 sanitize: checked-copy
 	g++ -std=c++17 -O1 -g -pthread -fsanitize=thread -Itorchkg_data/_native tests/native/pool_race.cpp -o build/pool_race
 	setarch -R build/pool_race
