@@ -25,20 +25,22 @@ inline void request_pages([[maybe_unused]] const void* address, [[maybe_unused]]
 // A request costs a hundred times as much as reading a cached row. So pages are requested only while reads are slow.
 class ColdPages {
    public:
-    // Calls read(is_cold), and returns its result. `read` touches about `rows` places at random.
+    // Calls read(is_cold) once or twice, and returns its result. `read` touches about `rows` places at random.
     template <class Read>
     auto timing(uint32_t rows, Read read) const {
         const uint32_t slow = slow_reads_.load(std::memory_order_relaxed);
-        // The requests alone can make a read slow, so it goes without them after 4, 64, 1,024, ... slow reads.
-        const bool is_probe = !(slow & (slow - 1)) && slow & 0x44444444;
-        const auto start = std::chrono::steady_clock::now();
-        const auto result = read(slow && !is_probe);
-        const bool is_slow = std::chrono::steady_clock::now() - start > rows * kSlowRow;
+        const auto start = Clock::now();
+        const auto result = read(slow > 0);
+        const auto end = Clock::now();
+        bool is_slow = end - start > rows * kSlowRow;
+        // The requests alone can make a read slow. So now and then it is repeated, and only the difference counts.
+        if (is_slow && slow % 8 == 1) read(true), is_slow = end - start > Clock::now() - end + rows * kSlowRow;
         if (is_slow || slow) slow_reads_.store(is_slow ? slow + 1 : 0, std::memory_order_relaxed);
         return result;
     }
 
    private:
+    using Clock = std::chrono::steady_clock;
     static constexpr std::chrono::microseconds kSlowRow{8};
     mutable std::atomic<uint32_t> slow_reads_{0};  // This many reads in a row have been slow.
 };
