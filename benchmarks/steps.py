@@ -75,11 +75,8 @@ def run(options):
     }
     works = [
         ("FB15K237", fit_steps, "complex", 32, 64),
-        ("FB15K237", fit_steps, "translation", 32, 64),
-        ("FB15K237", fit_steps, "complex", 256, 128),
         ("FB15K237", fit_steps, "complex", 256, 512),
         ("20M triples", fit_steps, "complex", 64, 128),
-        ("FB15K237", own_steps, "distmult", 32, 64),
         ("FB15K237", own_steps, "distmult", 128, 128),
         ("FB15K237", own_steps, "distmult", 256, 512),
     ]
