@@ -7,7 +7,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.list cimport PyList_GET_ITEM
 from cpython.memoryview cimport PyMemoryView_GET_BUFFER
-from cpython.ref cimport _Py_REFCNT
+from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 from libcpp cimport bool as cpp_bool
 from libcpp.map cimport map
@@ -23,6 +23,10 @@ import torch
 
 from torchkg_data._runtime._thread_pool import cpu_path
 from torchkg_data.errors import DataError
+
+
+cdef extern from "Python.h":
+    Py_ssize_t Py_REFCNT(PyObject*)
 
 
 cdef extern from "kg/batch_filler.hpp" namespace "tkd" nogil:
@@ -231,7 +235,7 @@ cdef class Sampler:
         """
         cdef Py_ssize_t k
         for k in reversed(range(len(self.recent))):
-            if _Py_REFCNT(PyList_GET_ITEM(self.recent, k)) == 1 and words <= <size_t>len(self.recent[k]) <= 2 * words:
+            if Py_REFCNT(PyList_GET_ITEM(self.recent, k)) == 1 and words <= <size_t>len(self.recent[k]) <= 2 * words:
                 return self.recent[k]
         memory = empty(words, DTYPES[0])
         self.recent.append(memory)
