@@ -187,7 +187,7 @@ class BatchDataset(IterableDataset[Batch]):
 
     def _batches(self, current: Pass) -> Iterator[Batch]:
         prefetcher = Prefetcher()
-        return (call_on_cpu(self._finished_batch, key, prefetcher) for key in current.remaining())
+        return (self._batch(key, prefetcher) for key in current.remaining())
 
     def _batch(self, key: BatchKey, prefetcher: Prefetcher) -> Batch:
         return call_on_cpu(self._finished_batch, key, prefetcher)

@@ -25,9 +25,8 @@ class Prefetcher:
     def __init__(self) -> None:
         # This is a list because popping from a list is atomic between threads.
         self._held: list[tuple[Any, Any]] = []
-        self.ready: dict[
-            Any, Any
-        ] = {}  # If a job has made several batches, the later ones wait here.
+        # If a job has made several batches, the later ones wait here.
+        self.ready: dict[Any, Any] = {}
         self.inner = defaultdict[int, Prefetcher](Prefetcher)  # A mixture has one for each source.
 
     def finish(self, prepare: Callable[[Key], SomeJob], key: Key, following: Key | None) -> SomeJob:

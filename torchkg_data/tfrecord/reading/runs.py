@@ -25,7 +25,7 @@ def run_length(shards: Shards, schemas: Sequence[Schema], batch_size: int) -> in
 
 
 class Runs:
-    """Makes the batches of one pass, `length` consecutive ones at a time."""
+    """Makes `length` consecutive batches at a time, from what a fetcher reads."""
 
     def __init__(
         self, decoder: RecordDecoder, fetcher: SequentialFetcher, threads: int, length: int
